@@ -16,6 +16,7 @@ use crate::mesh::{Attach, Letter, MAX_HOPS, Search};
 use crate::player::Player;
 use crate::storage::{Character, Reply, Request};
 use crate::tally::Count;
+use crate::ticket::Ticket;
 
 /// Logins that wait for the database at once. More are ignored, and their gateways ask again.
 const MAX_LOGINS: usize = 1_024;
@@ -30,6 +31,8 @@ struct Login {
     request: u64,
     asked_at: Duration,
     is_claim: bool,
+    /// Whether an account has been banned since it was asked, so that its answer may miss a ban.
+    is_outdated: bool,
     rivals: Vec<Attach>,
 }
 
@@ -40,6 +43,10 @@ impl Logins {
     /// While a claim is under way its character stays put, since its generation is about to change.
     pub(super) fn is_claiming(&self, character: EntityId) -> bool {
         self.0.get(&character).is_some_and(|login| login.is_claim)
+    }
+
+    pub(super) fn outdate(&mut self) {
+        self.0.values_mut().for_each(|login| login.is_outdated = true);
     }
 
     pub(super) fn len(&self) -> usize {
@@ -84,15 +91,14 @@ impl Zone {
 
     fn ask_for(&mut self, attach: Attach, is_claim: bool) {
         if self.logins.0.len() < MAX_LOGINS {
-            let crate::ticket::Ticket { character, session, resume, .. } = attach.ticket;
+            let Ticket { character, session, resume, .. } = attach.ticket;
             let request = self.ask_store(if is_claim {
                 Request::Claim { character, session, resume }
             } else {
                 Request::Load(character)
             });
-            self.logins
-                .0
-                .insert(character, Login { attach, request, asked_at: self.now, is_claim, rivals: Vec::new() });
+            let login = Login { attach, request, asked_at: self.now, is_claim, is_outdated: false, rivals: Vec::new() };
+            self.logins.0.insert(character, login);
         }
     }
 
@@ -118,6 +124,10 @@ impl Zone {
         let Some((_, login)) = self.logins.0.extract_if(.., |_, login| login.request == request).next() else { return };
         let (attach, resume) = (login.attach, login.attach.ticket.resume);
         let outcome = match reply {
+            Some(Reply::Character(Some(_))) if login.is_claim && login.is_outdated => {
+                self.ask_for(attach, true);
+                Ok(())
+            }
             Some(Reply::Character(Some(character))) if login.is_claim => self.enter(attach, character),
             Some(Reply::Character(Some(character))) => self.consider(attach, &character),
             Some(Reply::Character(None)) => {
@@ -131,13 +141,18 @@ impl Zone {
         login.rivals.into_iter().for_each(|rival| self.handle_attach(rival));
     }
 
+    /// Why an operator keeps a character out.
+    fn refusal(&self, ticket: Ticket, character: &Character) -> Option<Goodbye> {
+        let maintenance = self.directory.maintenance.as_ref().filter(|_| !ticket.resume);
+        let ban = character.ban.as_ref().map(|why| Goodbye::from(Reason::Banned).detail(why));
+        ban.or(maintenance.map(|why| Goodbye::from(Reason::Maintenance).detail(why)))
+    }
+
     /// Decides what to do about a character that has been read, and of which nothing has been changed.
     fn consider(&mut self, attach: Attach, character: &Character) -> Result<(), Goodbye> {
         let (ticket, row) = (attach.ticket, &character.row);
-        if let Some(why) = &character.ban {
-            return Err(Goodbye::from(Reason::Banned).detail(why));
-        } else if let Some(why) = self.directory.maintenance.as_ref().filter(|_| !ticket.resume) {
-            return Err(Goodbye::from(Reason::Maintenance).detail(why));
+        if let Some(goodbye) = self.refusal(ticket, character) {
+            return Err(goodbye);
         } else if ticket.resume && row.session != Some(ticket.session) {
             return Err(if row.session.is_some() { Reason::Replaced } else { Reason::SessionEnded }.into());
         } else if self.seats.contains_key(&row.id) || self.saver.is_pending(row.id) || self.peers.is_handing_off(row.id)
@@ -161,6 +176,7 @@ impl Zone {
     /// Starts a stream for a character that has been claimed.
     fn enter(&mut self, attach: Attach, character: Character) -> Result<(), Goodbye> {
         let (id, ticket, epoch) = (character.row.id, attach.ticket, character.row.epoch);
+        let refusal = self.refusal(ticket, &character);
         let identity = (character.account, character.name);
         let mut seat = Box::new(Seat::new(self.now, identity, ticket.session, attach.link, epoch.generation as u8));
         seat.was_heard = ticket.resume;
@@ -208,8 +224,8 @@ impl Zone {
         if let Some(arrival) = arrival {
             self.run(Hook::Join(id, arrival));
         }
-        if let (Some(why), Some(seat)) = (&character.ban, self.seats.get_mut(&id)) {
-            seat.doom = Some(Goodbye::from(Reason::Banned).detail(why));
+        if let (Some(goodbye), Some(seat)) = (refusal, self.seats.get_mut(&id)) {
+            seat.doom = Some(goodbye);
         }
         Ok(())
     }

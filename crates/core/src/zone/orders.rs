@@ -98,8 +98,10 @@ impl Zone {
             self.seats.iter().filter(|(id, seat)| !self.is_gone() && concerns(**id, &seat.account)).map(|(&id, _)| id);
         let reports: Vec<_> = ids.filter_map(|id| self.report(id)).collect();
         self.guard(|zone| {
-            if matches!(order, Order::Save) {
-                zone.save_soon();
+            match order {
+                Order::Save => zone.save_soon(),
+                Order::KickAccount(..) => zone.logins.outdate(),
+                _ => {}
             }
             for &PlayerReport { id, .. } in &reports {
                 match order.clone() {
