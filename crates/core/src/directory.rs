@@ -87,6 +87,9 @@ pub struct Holding {
     pub epoch: Epoch,
     /// How many players it has.
     pub players: u32,
+    /// Whether it still waits for its saved entities, or to restart after a panic.
+    #[serde(default)]
+    pub is_loading: bool,
 }
 
 /// What kind of server it is, and how to reach it.

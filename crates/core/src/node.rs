@@ -58,6 +58,7 @@ pub enum Action {
 struct Hosted {
     epoch: Epoch,
     players: u32,
+    is_loading: bool,
 
     /// Set while it waits out a backoff.
     start_at: Option<Duration>,
@@ -115,7 +116,8 @@ impl Node {
 
     /// Its heartbeat.
     pub fn report(&self) -> Report {
-        let holding = |(&zone, hosted): (_, &Hosted)| Holding { zone, epoch: hosted.epoch, players: hosted.players };
+        let holding =
+            |(&zone, &Hosted { epoch, players, is_loading, .. })| Holding { zone, epoch, players, is_loading };
         Report {
             id: self.id,
             role: Role::Zone(self.address.clone()),
@@ -173,7 +175,9 @@ impl Node {
                 let backoff =
                     count.checked_sub(2).map_or(Duration::ZERO, |more| (BACKOFF * (1 << more.min(8))).min(MAX_BACKOFF));
                 self.ran.insert(zone, placement.epoch);
-                self.hosted.insert(zone, Hosted { epoch: placement.epoch, players: 0, start_at: Some(at + backoff) });
+                let hosted =
+                    Hosted { epoch: placement.epoch, players: 0, is_loading: true, start_at: Some(at + backoff) };
+                self.hosted.insert(zone, hosted);
             }
             let Some(hosted) = self.hosted.get(&zone).filter(|hosted| hosted.start_at.is_none()) else { continue };
             if is_news {
@@ -245,7 +249,7 @@ impl Node {
         let mut listeners = vec![from];
         if self.ran.get(&zone).is_none_or(|&ran| ran < epoch) && epoch >= self.routes.epoch(zone) {
             self.ran.insert(zone, epoch);
-            self.hosted.insert(zone, Hosted { epoch, players: 0, start_at: None });
+            self.hosted.insert(zone, Hosted { epoch, players: 0, is_loading: false, start_at: None });
             self.routes.learn(zone, epoch, Some(self.id));
             self.actions.push(Action::Start(Start {
                 zone,
@@ -287,7 +291,7 @@ impl Node {
             (Event::Call(call), _) => self.actions.push(Action::Call(zone, call)),
             (Event::Warn(text), _) => self.actions.push(Action::Warn(zone, text)),
             (_, None) => {}
-            (Event::Players(players), Some(hosted)) => hosted.players = players,
+            (Event::Players(players), Some(hosted)) => (hosted.players, hosted.is_loading) = (players, false),
             (Event::Shipped(to, cargo), Some(_)) => {
                 let epoch = epoch.next_hop();
                 self.hosted.remove(&zone);

@@ -98,7 +98,7 @@ impl Cluster {
     pub fn is_running(&self, zone: ZoneId) -> bool {
         let Some(placement) = self.zones.get(&zone) else { return false };
         let mut holdings = self.servers.values().flat_map(|row| &row.report.holdings);
-        holdings.any(|holding| holding.zone == zone && holding.epoch.generation == placement.epoch.generation)
+        holdings.any(|it| it.zone == zone && it.epoch.generation == placement.epoch.generation && !it.is_loading)
     }
 
     /// The zone in which a login looks for a character whose row names `saved`.

@@ -106,7 +106,7 @@ pub enum Event {
     Call(Call),
     /// For the operator.
     Warn(String),
-    /// How many players it now has.
+    /// It has loaded, and now has this many players.
     Players(u32),
     /// It has stopped here, and this is all of it, for that server.
     Shipped(ServerId, Bytes),
@@ -339,7 +339,9 @@ impl Zone {
                 zone.tend_logins();
                 zone.tend_posts();
                 zone.expire_ghosts();
-                zone.events.push(Event::Players(zone.seats.len() as u32));
+                if zone.stage != Stage::Loading {
+                    zone.events.push(Event::Players(zone.seats.len() as u32));
+                }
             }
             zone.end_doomed_sessions();
             zone.share_ghosts();

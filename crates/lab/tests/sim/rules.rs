@@ -175,4 +175,10 @@ fn repeated_panics_back_off_and_fail_the_health_check() {
     sim.pass(secs(60));
     assert!((4..10).contains(&sim.tally().get(Count::ZonePanics)), "{}", sim.tally().get(Count::ZonePanics));
     assert!(!sim.is_healthy() && sim.bot(bot).goodbye().is_none());
+
+    let is_running = |sim: &Sim| sim.store().cluster().zones.keys().all(|&zone| sim.store().cluster().is_running(zone));
+    sim.wait(secs(40), is_running);
+    sim.wait(secs(10), |sim| !is_running(sim));
+    sim.pass(secs(3));
+    assert!(!is_running(&sim), "a zone that waits to restart is shown as running");
 }
