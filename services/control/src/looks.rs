@@ -150,7 +150,7 @@ impl Control {
     pub(crate) async fn list_players(&self, request: ListPlayersRequest) -> Result<ListPlayersResponse, Status> {
         let (page, view) = (Page::parse("players", request.page_size, &request.page_token)?, self.last_view());
         let zone = (!request.zone.is_empty()).then(|| self.find_zone(&view, &request.zone)).transpose()?;
-        let obeyed = self.order(&Order::Report(None)).await;
+        let obeyed = self.order_twice(&Order::Report(None)).await;
         let wanted = obeyed.players.into_iter().filter(|player| zone.as_ref().is_none_or(|(id, _)| *id == player.zone));
         let (reports, next_page_token) = page.select(wanted.map(|player| (player.id, player)));
         Ok(ListPlayersResponse {
