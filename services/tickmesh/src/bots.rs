@@ -213,7 +213,10 @@ pub(crate) async fn run(flags: Flags, rules: Rules, scripts: Scripts) -> anyhow:
             bail!("no bot entered the world; check that UDP reaches the gateway's --public-udp")
         }
         Some(why) if report.connected < run.count.into() => {
-            eprintln!("warning: only {} of {} bots entered the world: {why:#}", report.connected, run.count);
+            crate::say(format_args!(
+                "warning: only {} of {} bots entered the world: {why:#}",
+                report.connected, run.count
+            ));
             Ok(())
         }
         _ => Ok(()),

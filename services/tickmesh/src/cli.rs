@@ -130,7 +130,9 @@ impl LogFlags {
         let filter = EnvFilter::builder().parse(format!("{},sqlx=error", self.log));
         let filter =
             filter.map_err(|error| anyhow::anyhow!("--log {:?}: {error}; give a level such as info", self.log))?;
-        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        // It would report a closed standard error on standard error, and panic.
+        let logs =
+            tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
         // A game may have set up its own.
         _ = match self.log_format {
             LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
@@ -169,7 +171,7 @@ pub(crate) fn parse(world: &'static str) -> Command {
         if matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue)
             && std::env::var_os(&name).is_some()
         {
-            eprintln!("The variable {name} is set, and is used when the flag is not given.");
+            crate::say(format_args!("The variable {name} is set, and is used when the flag is not given."));
         }
         std::process::exit(error.exit_code())
     })

@@ -26,6 +26,7 @@ mod services;
 mod table;
 mod tools;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 /// The client SDK.
@@ -42,6 +43,11 @@ use crate::lab::MakeScript;
 /// Runs the command line with a game.
 pub fn main(game: impl Game) -> ExitCode {
     App::new(game).run()
+}
+
+/// Writes a line to standard error. `eprintln!` would panic if that is closed.
+fn say(line: std::fmt::Arguments) {
+    _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// A game, with what else its binary should know.
@@ -85,7 +91,7 @@ impl App {
                 ExitCode::SUCCESS
             }
             Err(error) => {
-                eprintln!("error: {}", table::plain(&format!("{error:#}")));
+                say(format_args!("error: {}", table::plain(&format!("{error:#}"))));
                 ExitCode::FAILURE
             }
         }

@@ -76,7 +76,7 @@ pub(crate) fn sim(SimFlags { run, faults, settings }: SimFlags, rules: Rules, sc
         bar.inc(1);
     }
     bar.finish_and_clear();
-    sim.warnings().iter().for_each(|warning| eprintln!("warning: {}", plain(warning)));
+    sim.warnings().iter().for_each(|warning| crate::say(format_args!("warning: {}", plain(warning))));
     outcome?;
     bots::print(&SimReport { seed: run.seed, report: sim.report(), sighting: sim.sighting() }, run.json)?;
     anyhow::ensure!(
@@ -112,7 +112,7 @@ pub(crate) async fn lag(LagFlags { listen, to, link, seed, limit }: LagFlags) ->
         Proxy::bind(listen, to, link, seed).map_err(|error| ServiceError::bind("--listen", listen, &error))?;
     let (stop, start) = (CancellationToken::new(), std::time::Instant::now());
     cancel_on_signal(stop.clone())?;
-    eprintln!("forwarding {} to {to}", proxy.address()?);
+    crate::say(format_args!("forwarding {} to {to}", proxy.address()?));
     let should_stop = move || stop.is_cancelled() || limit.is_some_and(|limit| start.elapsed() > limit);
     Ok(tokio::task::spawn_blocking(move || proxy.run(should_stop)).await??)
 }

@@ -72,7 +72,7 @@ async fn all<R: Serialize>(
         items.extend(response[key].as_array_mut().map(std::mem::take).unwrap_or_default());
         token = response["next_page_token"].as_str().unwrap_or_default().into();
         if let Some(server) = response["unreachable_server_ids"].get(0) {
-            eprintln!("warning: server {server} did not answer, so its players are missing");
+            crate::say(format_args!("warning: server {server} did not answer, so its players are missing"));
         }
         if token.is_empty() || items.len() >= limit {
             items.truncate(limit);

@@ -1,6 +1,11 @@
 //! Wrong flags, variables and files.
 
+use std::io::{BufRead, BufReader};
 use std::net::{TcpListener, UdpSocket};
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::harness::*;
 
@@ -72,6 +77,17 @@ fn a_second_dev_on_one_folder_and_a_client_of_another_level_are_told_why() {
     assert!(second.unwrap_err().contains("in use by another"));
     let bots = run(&mut keyed(&format!("bots --control {} --count 2 --duration 1m", control.0)));
     assert!(bots.unwrap_err().contains("another level"));
+}
+
+#[test]
+fn a_log_that_nobody_reads_ends_no_service_and_hides_no_failure() {
+    let (closed, folder) = (|| std::io::pipe().unwrap().1, tempfile::tempdir().unwrap());
+    assert_eq!(tickmesh("world check missing.obj").stderr(closed()).status().unwrap().code(), Some(1));
+    let mut dev = tickmesh(&format!("dev --world field --udp {ANY} --grpc {ANY} --http {ANY} --data"));
+    let mut dev = dev.arg(folder.path()).stdout(Stdio::piped()).stderr(closed()).spawn().unwrap();
+    let is_up = BufReader::new(dev.stdout.take().unwrap()).lines().next().is_some();
+    kill(Pid::from_raw(dev.id() as i32), Signal::SIGTERM).unwrap();
+    assert_eq!((is_up, dev.wait().unwrap().code()), (true, Some(0)));
 }
 
 #[test]
