@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// How characters move. It comes from the world file, and the server sends it to each client that joins.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Tuning {
     /// Half a character's width.

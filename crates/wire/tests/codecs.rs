@@ -205,6 +205,13 @@ fn the_layout_of_notices_is_fixed() {
 }
 
 #[test]
+fn a_client_skips_the_tuning_keys_of_a_later_release() {
+    let later = std::collections::BTreeMap::from([("radius_m", 0.5), ("swim_speed_m_s", 2.0)]);
+    let tuning: tickmesh_wire::Tuning = rmp_serde::from_slice(&rmp_serde::to_vec_named(&later).unwrap()).unwrap();
+    assert_eq!(tuning.radius_m, 0.5);
+}
+
+#[test]
 fn a_long_goodbye_is_cut_by_both_sides() {
     let mut goodbye = Goodbye::from(Reason::Kicked);
     goodbye.detail = "é".repeat(1_000);

@@ -1,5 +1,6 @@
 //! Reads a world file, and says on which line it is wrong.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -42,10 +43,8 @@ struct WorldTable {
     zones: List<ZoneTable>,
     #[serde(default)]
     spawns: List<SpawnTable>,
-    #[serde(default)]
-    doors: List<DoorTable>,
-    #[serde(default)]
-    markers: List<MarkerTable>,
+    doors: Option<List<DoorTable>>,
+    markers: Option<List<MarkerTable>>,
     #[serde(default)]
     maps: BTreeMap<String, MapTable>,
 }
@@ -66,10 +65,8 @@ struct MapTable {
     zones: List<ZoneTable>,
     #[serde(default)]
     spawns: List<SpawnTable>,
-    #[serde(default)]
-    doors: List<DoorTable>,
-    #[serde(default)]
-    markers: List<MarkerTable>,
+    doors: Option<List<DoorTable>>,
+    markers: Option<List<MarkerTable>>,
 }
 
 #[derive(Deserialize)]
@@ -133,13 +130,7 @@ pub(crate) fn parse(text: &str, path: &Path) -> Result<World, WorldError> {
         world.view_radius_m = source.within(radius.span(), "view_radius_m", *radius.get_ref(), 1.0, 2_000.0)?;
     }
     if let Some(tuning) = table.movement {
-        if let Err((key, problem)) = tuning.check() {
-            let TuningKeys { movement } = source.read()?;
-            // A default can be out of range too, when another value has moved the range.
-            let span = movement.get_ref().get_key_value(key).map_or(movement.span(), |(key, _)| key.span());
-            return Err(source.error(span, problem));
-        }
-        world.tuning = tuning;
+        world.tuning = source.tuning(tuning)?;
     }
     let WorldTable { level, zones, spawns, doors, markers, maps, .. } = table;
     let main = ("main".to_owned(), MapTable { instanced: false, level, zones, spawns, doors, markers });
@@ -153,6 +144,11 @@ pub(crate) fn parse(text: &str, path: &Path) -> Result<World, WorldError> {
         world.maps.push(map);
     }
     Ok(world)
+}
+
+/// In rows: by z, and last by x.
+fn by_place(a: &[f32], b: &[f32]) -> Ordering {
+    a.iter().rev().partial_cmp(b.iter().rev()).unwrap_or(Ordering::Equal)
 }
 
 struct Source<'a> {
@@ -208,6 +204,19 @@ impl Source<'_> {
         Ok(values)
     }
 
+    /// Unknown keys are refused here and not by `Tuning`, since a client must skip those of a later release.
+    fn tuning(&self, tuning: Tuning) -> Result<Tuning, WorldError> {
+        let (TuningKeys { movement }, known) = (self.read()?, tuning.ranges().map(|(key, ..)| key));
+        if let Some(key) = movement.get_ref().keys().find(|key| !known.contains(&key.get_ref().as_str())) {
+            let problem = format!("unknown field `{}`, expected one of `{}`", key.get_ref(), known.join("`, `"));
+            return Err(self.error(key.span(), problem));
+        }
+        tuning.check().map(|()| tuning).map_err(|(key, problem)| {
+            // A default can be out of range too, when another value has moved the range.
+            self.error(movement.get_ref().get_key_value(key).map_or(movement.span(), |(key, _)| key.span()), problem)
+        })
+    }
+
     fn level(&self, table: &Spanned<LevelTable>) -> Result<Map, WorldError> {
         let LevelTable { path, builtin, scale, up } = table.get_ref();
         let scale =
@@ -253,10 +262,15 @@ impl Source<'_> {
                 return Err(self.error(span, problem));
             }
         }
-        if !table.doors.is_empty() {
-            map.doors = self.doors(&table.doors)?;
+        if let Some(doors) = &table.doors {
+            map.doors = self.doors(doors)?;
         }
-        if !table.markers.is_empty() {
+        // Clients know zones and doors by their index, which the order of the file must not change.
+        map.zones.sort_by(|a, b| by_place(&a.rect.min.to_array(), &b.rect.min.to_array()));
+        map.doors.sort_by(|a, b| {
+            by_place(&a.min.to_array(), &b.min.to_array()).then(by_place(&a.max.to_array(), &b.max.to_array()))
+        });
+        if let Some(markers) = &table.markers {
             let marker = |entry: &Spanned<MarkerTable>| {
                 let MarkerTable { name, position } = entry.get_ref();
                 let position = Vec3::from_array(self.place(entry.span(), "position", position)?);
@@ -267,7 +281,7 @@ impl Source<'_> {
                 }
                 Ok(Marker { name: self.name(entry.span(), name)?, position })
             };
-            map.markers = table.markers.iter().map(marker).collect::<Result<_, _>>()?;
+            map.markers = markers.iter().map(marker).collect::<Result<_, _>>()?;
         }
         if world.tuning != Tuning::default() {
             let (spawns, surroundings) = (&map.spawns, Surroundings::new(&map, &world.tuning, world.rate, &[]));

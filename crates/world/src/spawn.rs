@@ -62,7 +62,8 @@ pub(crate) fn find(map: &Map, tuning: &Tuning) -> Result<Vec<Spawn>, String> {
     }
     Err(format!(
         "it has no walkable ground: no face within {}° of level has {} m of headroom inside a zone; \
-         if Z is up or the unit is not the metre, set `up` or `scale` under [level] in a world file",
+         if Z is up or the unit is not the metre, set `up` or `scale` under [level] in a world file; \
+         if that lists zones, see that they cover the ground",
         tuning.slope_limit_deg, tuning.height_m
     ))
 }

@@ -110,7 +110,7 @@ pub struct Map {
     pub instanced: bool,
     /// What can be collided with.
     pub level: Level,
-    /// At least one.
+    /// At least one. They and the doors are in order of place, whatever their order in the file.
     pub zones: Vec<ZoneArea>,
     /// At least one.
     pub spawns: Vec<Spawn>,
@@ -220,10 +220,19 @@ impl World {
     pub fn fingerprint(&self, movement: &Movement) -> u64 {
         let Versions { movement, level, .. } = self.versions(movement);
         let mut hash = Context::new(&SHA256);
-        let numbers = [movement, level, self.rate.hz().into(), self.view_radius_m.to_bits().into()];
-        let zones = self.maps.iter().flat_map(|map| &map.zones).map(|zone| zone.id.0);
-        let tuning = self.tuning.ranges().map(|(_, value, ..)| value.to_bits());
-        numbers.into_iter().chain(zones).chain(tuning).for_each(|number| hash.update(&number.to_le_bytes()));
+        let mut add = |number: u64| hash.update(&number.to_le_bytes());
+        [movement, level, self.rate.hz().into(), self.view_radius_m.to_bits().into()].into_iter().for_each(&mut add);
+        for map in &self.maps {
+            [name_hash(&[&map.name]), map.instanced.into()].into_iter().for_each(&mut add);
+            map.zones.iter().for_each(|zone| add(zone.id.0));
+            map.doors.iter().for_each(|door| add(name_hash(&[&door.name])));
+        }
+        // Defaults are left out, so that a release with one more key agrees with the release before it.
+        for ((key, value, ..), (_, default, ..)) in self.tuning.ranges().into_iter().zip(Tuning::default().ranges()) {
+            if value != default {
+                [name_hash(&[key]), value.to_bits()].into_iter().for_each(&mut add);
+            }
+        }
         short_hash(hash)
     }
 }

@@ -182,3 +182,33 @@ fn versions_follow_what_a_client_must_share() {
         assert_ne!(hashes(from, to).0, level, "{to}");
     }
 }
+
+#[test]
+fn order_in_the_file_changes_no_version_and_names_and_instancing_change_the_fingerprint() {
+    let hashes = |text: String| {
+        let world = Folder::new().load("a.toml", text);
+        (world.versions(&Movement::default()).level, world.fingerprint(&Movement::default()))
+    };
+    let zones = ["{ name = 'w', min = [-9, -9], max = [0, 9] }", "{ name = 'e', min = [0, -9], max = [9, 9] }"];
+    let doors =
+        ["{ name = 'a', min = [1, 0, 1], max = [2, 2, 2] }", "{ name = 'b', min = [3, 0, 1], max = [4, 2, 2] }"];
+    let file = |first: usize| {
+        let [zones, doors] = [zones, doors].map(|list| format!("[{}, {}]", list[first], list[1 - first]));
+        format!(
+            "level.builtin = 'field:20'\nzones = {zones}\ndoors = {doors}
+            maps.two = {{ instanced = true, level = {{ builtin = 'field:20' }} }}"
+        )
+    };
+    let (level, fingerprint) = hashes(file(0));
+    assert_eq!(hashes(file(1)), (level, fingerprint));
+    for (from, to) in [("true", "false"), ("'a'", "'c'"), ("maps.two", "maps.too")] {
+        let changed = hashes(file(0).replace(from, to));
+        assert!(changed.0 == level && changed.1 != fingerprint, "{to}");
+    }
+}
+
+#[test]
+fn an_empty_list_clears_a_built_ins_doors_and_markers() {
+    let map = Folder::new().load("a.toml", "level.builtin = 'frontier'\ndoors = []\nmarkers = []").maps.swap_remove(0);
+    assert_eq!((map.doors.len(), map.markers.len()), (0, 0));
+}

@@ -28,7 +28,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(Document, Option<&[u8]>), String> {
 }
 
 fn invalid(cause: impl std::fmt::Display) -> String {
-    format!("it is not valid glTF 2.0: {cause}; export it again")
+    format!("it is not valid glTF 2.0: {}; export it again", cause.to_string().trim_end_matches([';', ' ']))
 }
 
 /// The JSON comes first and the binary chunk, if any, second. Chunks of other types are to be ignored.

@@ -24,6 +24,8 @@ fn a_released_world_file_means_the_same() {
     let world = World::load(Fixtures("1").path("world.toml")).unwrap();
 
     assert_eq!(world.versions(&Movement::default()).level, 0x61cc_dafa_190f_27a5);
+    // Servers of two releases refuse each other if this differs.
+    assert_eq!(world.fingerprint(&Movement::default()), 11_631_463_428_378_868_401);
     assert_eq!((world.rate.hz(), world.view_radius_m), (20, 120.0));
     let tuning = json!({
         "radius_m": 0.4, "height_m": 1.9, "step_height_m": 0.45, "slope_limit_deg": 45.0, "walk_speed_m_s": 4.0,
