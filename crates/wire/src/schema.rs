@@ -41,6 +41,10 @@ impl PartialEq for Value {
     }
 }
 
+fn cut(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
+}
+
 impl Value {
     pub(crate) fn write(&self, writer: &mut BitWriter) {
         match self {
@@ -60,7 +64,7 @@ impl Value {
             }
             Self::Text(text) => {
                 writer.bits(6, 3);
-                writer.bytes(text.as_bytes());
+                writer.bytes(cut(text).as_bytes());
             }
         }
     }
@@ -91,7 +95,7 @@ impl EntityId {
 
 /// A Rust type that a replicated field can hold.
 pub trait FieldType: Sized + Default {
-    /// As a value. Text past 128 bytes is cut at a character.
+    /// As a value. Clients get at most 128 bytes of a text, cut at a character.
     fn into_value(self) -> Value;
     /// From a value of the same type.
     fn from_value(value: &Value) -> Option<Self>;
@@ -114,7 +118,7 @@ field_type!(bool => Bool, i64 => Int, f32 => Float, Option<EntityId> => Entity);
 
 impl FieldType for String {
     fn into_value(self) -> Value {
-        Value::Text(self[..self.floor_char_boundary(MAX_TEXT_BYTES)].into())
+        Value::Text(cut(&self).into())
     }
 
     fn from_value(value: &Value) -> Option<Self> {
@@ -209,5 +213,17 @@ impl KindInfo {
     /// Where a field is among an entity's values.
     pub fn field_index(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.name == name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_text_of_a_games_own_type_is_cut_on_the_wire() {
+        let mut writer = BitWriter::default();
+        Value::Text("語".repeat(50).into()).write(&mut writer);
+        assert_eq!(Value::read(&mut BitReader::new(writer.finish())), Ok(Value::Text("語".repeat(42).into())));
     }
 }
