@@ -20,7 +20,7 @@ fn server(id: Option<i64>) -> Option<ServerId> {
 
 impl Store {
     /// Makes these the zones that always run, each with its map, and closes every other zone and instance. The
-    /// entities of a zone that is gone go to the first, which hands them to wherever they stand.
+    /// entities of a zone that is gone go to the first, which passes them on to the map and zone that they stand in.
     pub async fn set_zones(&self, zones: &[(ZoneId, u16)]) -> Result<(), StoreError> {
         let ids = zones.iter().map(|(id, _)| id.to_string()).collect::<Vec<_>>().join(",");
         let first = zones.first().map_or(0, |(id, _)| id.0 as i64);

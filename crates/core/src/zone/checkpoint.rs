@@ -232,7 +232,8 @@ impl Zone {
 
     fn adopt(&mut self, row: &Row) {
         match self.revive_entity(row) {
-            Ok(entity) => self.admit(entity),
+            Ok((entity, None)) => self.admit(entity),
+            Ok((_, Some(zone))) => self.saver.keep(Row { zone, zone_generation: 0, ..row.clone() }, &mut self.tally),
             Err(why) if self.saver.unreadable.insert(row.id) => {
                 self.tally.add(Count::FailedRows, 1);
                 self.events.push(Event::Warn(format!("entity {} stays in the database: {why}", row.id)));

@@ -1,7 +1,7 @@
 //! The rules API through real clients: bodies, doors, timers, calls, movement, the ledger and panics.
 
 use tickmesh_client::{Movement, Reason, Vec3};
-use tickmesh_core::game::{Harness, Holder, Move, Outcome, Transfer};
+use tickmesh_core::game::{Destination, Harness, Holder, Move, Outcome, Transfer};
 use tickmesh_core::tally::Count;
 use tickmesh_lab::{Inspect, Setup, Sim};
 
@@ -172,13 +172,36 @@ fn repeated_panics_back_off_and_fail_the_health_check() {
     let mut sim = start(field(60, 30));
     let bot = sim.join("");
     sim.say(bot, Command::PanicForever);
-    sim.pass(secs(60));
+    sim.pass(secs(45));
+    let cluster = sim.store().cluster();
+    assert!(!cluster.zones.keys().any(|&zone| cluster.is_running(zone)), "it waits to restart");
+    sim.pass(secs(15));
     assert!((4..10).contains(&sim.tally().get(Count::ZonePanics)), "{}", sim.tally().get(Count::ZonePanics));
     assert!(!sim.is_healthy() && sim.bot(bot).goodbye().is_none());
+}
 
-    let is_running = |sim: &Sim| sim.store().cluster().zones.keys().all(|&zone| sim.store().cluster().is_running(zone));
-    sim.wait(secs(40), is_running);
-    sim.wait(secs(10), |sim| !is_running(sim));
+#[test]
+fn an_entity_whose_zone_is_gone_returns_to_its_own_map_or_waits_for_it() {
+    let mut sim = start(quarters());
+    let (bot, isle) = (sim.join(""), quarters().maps[2].zones[0].id);
+    sim.say(bot, Command::Travel(Destination::Map { map: "isle".into(), position: None }));
     sim.pass(secs(3));
-    assert!(!is_running(&sim), "a zone that waits to restart is shown as running");
+    sim.say(bot, Command::Crate(at(5.0, 5.0)));
+    sim.pass(secs(5));
+    let saved = sim.store().rows().values().find(|row| !row.id.is_character()).unwrap().clone();
+    assert_eq!(saved.zone, isle);
+
+    for (world, home) in [(quarters(), Some(isle)), (field(60, 30), None)] {
+        let (mut row, first) = (saved.clone(), world.maps[0].zones[0].id);
+        (row.zone, row.zone_generation) = (first, 0);
+        let mut sim = start(world);
+        sim.store_mut().rows_mut().insert(row.id, row);
+        sim.pass(secs(10));
+        let owner = sim.zones().find(|(_, zone)| zone.owned().any(|it| it.id == saved.id));
+        assert_eq!(owner.map(|(_, zone)| zone.id()), home);
+        if home.is_none() {
+            assert_eq!(sim.store().rows()[&saved.id].saved, saved.saved);
+            assert!(sim.warnings()[0].contains("no map \"isle\""), "{:?}", sim.warnings());
+        }
+    }
 }
