@@ -146,30 +146,34 @@ fn variable(flag: &str) -> String {
     format!("TICKMESH_{}", flag.to_uppercase().replace('-', "_"))
 }
 
-fn with_variables(command: clap::Command, world: &'static str) -> clap::Command {
-    // `admin settings` must not take control's own variables for an order to change them.
-    let (prefix, is_admin) =
-        (if command.get_name() == "settings" { "set-" } else { "" }, command.get_name() == "admin");
+/// The variables of an admin verb's flags have its name in them, so that none of a service's is taken for an order.
+fn with_variables(command: clap::Command, world: &'static str, is_admin_verb: bool) -> clap::Command {
+    let prefix = if is_admin_verb { format!("{}-", command.get_name()) } else { String::new() };
+    let is_admin = command.get_name() == "admin";
     let command = command.mut_args(|arg| {
         let Some(flag) = arg.get_long().map(str::to_owned) else { return arg };
-        let arg = arg.env(variable(&format!("{prefix}{flag}"))).hide_env_values(true).global(is_admin);
+        let name = variable(&format!("{prefix}{flag}"));
+        // Templates leave a variable empty to mean that it is not set.
+        let arg = if std::env::var_os(&name).is_some_and(|value| value.is_empty()) { arg } else { arg.env(name) };
+        let arg = arg.hide_env_values(true).global(is_admin);
         match arg.get_action() {
             ArgAction::SetTrue => arg.value_parser(BoolishValueParser::new()),
             _ if flag == "world" => arg.default_value(world),
             _ => arg,
         }
     });
-    command.mut_subcommands(|verb| with_variables(verb, world))
+    command.mut_subcommands(|verb| with_variables(verb, world, is_admin))
 }
 
 pub(crate) fn parse(world: &'static str) -> Command {
-    let matches = with_variables(Command::command(), world).try_get_matches();
+    let matches = with_variables(Command::command(), world, false).try_get_matches();
     matches.and_then(|matches| Command::from_arg_matches(&matches)).unwrap_or_else(|error| {
         let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-        let name = variable(flag.trim_start_matches('-').split(' ').next().unwrap_or_default());
+        let flag = flag.trim_start_matches('-').split(' ').next().unwrap_or_default();
+        let of_verbs = std::env::args_os().map(|word| variable(&format!("{}-{flag}", word.display())));
         _ = error.print();
         if matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue)
-            && std::env::var_os(&name).is_some()
+            && let Some(name) = of_verbs.chain([variable(flag)]).find(|name| std::env::var_os(name).is_some())
         {
             crate::say(format_args!("The variable {name} is set, and is used when the flag is not given."));
         }
@@ -180,6 +184,6 @@ pub(crate) fn parse(world: &'static str) -> Command {
 pub(crate) fn print_completions(shell: clap_complete::Shell, world: &'static str) -> anyhow::Result<()> {
     let (mut script, program) = (Vec::new(), std::env::args_os().next().map(PathBuf::from).unwrap_or_default());
     let name = program.file_stem().unwrap_or_default().to_string_lossy();
-    clap_complete::generate(shell, &mut with_variables(Command::command(), world), name, &mut script);
+    clap_complete::generate(shell, &mut with_variables(Command::command(), world, false), name, &mut script);
     Ok(std::io::stdout().write_all(&script)?)
 }

@@ -25,6 +25,9 @@ fn each_mistake_gets_its_place_and_cause_and_a_failing_exit() {
         ("sim --count 1 --duration 1s --script dance".into(), secret, "give one of walk, cross, duel"),
         ("sim --count 1 --duration 20".into(), secret, "give a time with its unit"),
         ("sim --duration 1s".into(), ("TICKMESH_COUNT", "many"), "TICKMESH_COUNT is set"),
+        ("admin ban someone".into(), ("TICKMESH_BAN_FOR", "ever"), "TICKMESH_BAN_FOR is set"),
+        (format!("admin --control {closed} ban someone"), ("TICKMESH_FOR", "ever"), "cannot be reached"),
+        (format!("admin --control {closed} status"), ("TICKMESH_JSON", ""), "cannot be reached"),
         (format!("dev {ports} --crowd-limit 0"), secret, "the crowd limit is 0; give 1 to 1024"),
         (format!("dev --udp {udp} {service}"), secret, &format!("--udp {udp}: Address already in use")),
         (
