@@ -61,10 +61,15 @@ fn may_pass(error: &sqlx::Error) -> bool {
         || has_code(error, &["08", "53", "57", "25P03", "55P03", READ_ONLY])
 }
 
+/// sqlx would add a line number of PostgreSQL's own source.
+pub(crate) fn describe(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |it| format!("the database says: {}", it.message()))
+}
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         let may_pass = may_pass(&error);
-        if matches!(error, sqlx::Error::Configuration(_)) { Self::Url } else { Self::Sql(error.to_string(), may_pass) }
+        if matches!(error, sqlx::Error::Configuration(_)) { Self::Url } else { Self::Sql(describe(&error), may_pass) }
     }
 }
 
@@ -163,6 +168,9 @@ impl Store {
             |error| match error {
                 MigrateError::Execute(error) => error.into(),
                 MigrateError::ExecuteMigration(error, _) if may_pass(&error) => error.into(),
+                MigrateError::ExecuteMigration(error, version) => {
+                    StoreError::Schema(format!("migration {version}: {}", describe(&error)))
+                }
                 other => StoreError::Schema(other.to_string()),
             },
         )?;

@@ -7,6 +7,8 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor};
 
+use crate::connect::describe;
+
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 /// After a failure, calls fail at once for this long. It is also the most that it adds to an outage.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -120,6 +122,6 @@ impl Pool {
     /// Takes the database to be away, until a new connection can write to it.
     pub(crate) fn fail(&self, error: &sqlx::Error) {
         let mut health = lock(&self.health);
-        (health.failure, health.failed_at) = (Some(error.to_string()), Some(Instant::now()));
+        (health.failure, health.failed_at) = (Some(describe(error)), Some(Instant::now()));
     }
 }

@@ -25,7 +25,10 @@ impl Control {
         match view.keys.iter().find(|key| Some(&key.hash) == hash.as_ref()) {
             Some(key) if key.revoked => Err(Status::unauthenticated("this key has been revoked")),
             Some(key) if key.roles & enough != 0 => Ok(key.name.clone()),
-            Some(key) => Err(Status::permission_denied(format!("the key {:?} lacks {}", key.name, role.as_str_name()))),
+            Some(key) => {
+                let role = role.as_str_name()["ROLE_".len()..].to_lowercase().replace('_', "-");
+                Err(Status::permission_denied(format!("the key {:?} lacks the role {role}", key.name)))
+            }
             None if self.first_key.is_none() => Ok(ANONYMOUS.into()),
             None if self.first_key == hash => Ok(FIRST_KEY.into()),
             None if header.is_some() => {

@@ -94,6 +94,10 @@ pub(crate) async fn run(flags: Flags, rules: Rules, scripts: Scripts) -> anyhow:
     let _lock = lock(&flags.data)?;
     let path = flags.data.join("tickmesh.sqlite");
     let store = Store::sqlite(&path).await.with_context(|| format!("{} does not open", path.display()))?;
+    store.check_writable().await.with_context(|| format!("{} cannot be written", path.display()))?;
+    if udp.ip().is_unspecified() && flags.public_udp.is_none() {
+        tracing::warn!("tokens name a loopback address; give --public-udp for players on other machines");
+    }
 
     let (control, replica) = (Process::default(), Replica::default());
     let (zone, gateway) = (control.sibling(), control.sibling());
