@@ -6,12 +6,15 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::schema::Shape;
-use tickmesh_wire::{DropReason, EntityId};
+use tickmesh_wire::{DropReason, EntityId, MAX_RELIABLE_BYTES};
 use tickmesh_world::Movement;
 
 use super::{Action, Arrival, Context, Game, Kind, KindSpec, Motor, Outcome, Transfer};
 use crate::mesh;
 use crate::zone::Zone;
+
+/// A client is told of all kinds in its welcome, which is one message. The rest of that takes under 1 KiB.
+const MAX_KINDS_BYTES: usize = MAX_RELIABLE_BYTES - 1_024;
 
 /// An entity's private state as it was saved: MessagePack with named fields.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,6 +115,13 @@ impl Rules {
             (1..).zip(&kinds).find(|(next, spec)| kinds[*next..].iter().any(|s| s.kind == spec.kind))
         {
             return Err(format!("the kind {:?} is declared twice", twice.kind.0));
+        }
+        let bytes = mesh::encode(&kinds.iter().map(|spec| &spec.info).collect::<Vec<_>>()).len();
+        if bytes > MAX_KINDS_BYTES {
+            return Err(format!(
+                "the kinds take {bytes} bytes to describe, and the limit is {MAX_KINDS_BYTES}; \
+                 declare fewer fields, or shorter names"
+            ));
         }
         Ok(Self {
             movement: game.movement(),
