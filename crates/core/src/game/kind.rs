@@ -80,8 +80,12 @@ impl KindSpec {
             (0..).zip(fields).find(|(at, field)| self.info.field_index(&field.name) != Some(*at))
         {
             format!("has two fields named {:?}", twice.name)
-        } else if !is_solid || matches!(self.motor, Motor::Body(mass_kg) if !(0.001..1e9).contains(&mass_kg)) {
-            "needs a ball or box of some size, and a body needs some mass".into()
+        } else if !is_solid {
+            "needs a ball or box of some size".into()
+        } else if let Motor::Body(mass_kg) = self.motor
+            && !(0.001..1e9).contains(&mass_kg)
+        {
+            format!("has a mass of {mass_kg} kg; give 0.001 to under 1000000000")
         } else if self.flight.is_some_and(|limits| !limits.is_valid() || self.motor == Motor::Legs) {
             "must be a prop or body to fly, at 1 to 1000 m/s, 1 to 10000 m/s² and a radius of 0.25 to 50 m".into()
         } else {
