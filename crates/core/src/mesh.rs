@@ -19,6 +19,8 @@ use crate::{Epoch, storage};
 pub const VERSION: u32 = 1;
 /// A letter is passed on at most this often, so that stale routes cannot keep it circling.
 pub(crate) const MAX_HOPS: u8 = 16;
+/// Lists and maps within each other, of which each takes room on the stack.
+const MAX_NESTING: usize = 128;
 
 /// Encodes anything that crosses between servers or is stored.
 ///
@@ -31,7 +33,8 @@ pub fn encode<T: Serialize>(value: &T) -> Bytes {
 /// Decodes what [`encode`] made.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
-    decoder.set_max_depth(128);
+    // The decoder refuses the level that it is given.
+    decoder.set_max_depth(MAX_NESTING + 1);
     T::deserialize(&mut decoder).map_err(|error| error.to_string())
 }
 
