@@ -274,6 +274,20 @@ async fn history_pages_and_a_deleted_character_is_fenced(db: &Db) {
     assert!(db.create("a").await > id, "an id was used twice");
 }
 
+async fn characters_are_refused_past_100_in_an_account_and_when_their_ids_run_out(db: &Db) {
+    let Db::Sql(store, url, _) = db else { unreachable!() };
+    for number in 0..100 {
+        assert!(matches!(store.create_character("a", &number.to_string()).await.unwrap(), Created::New(_)));
+    }
+    assert_eq!(store.create_character("a", "100").await.unwrap(), Created::TooMany);
+    assert!(matches!(store.create_character("a", "99").await.unwrap(), Created::Existing(_)));
+
+    run_sql(url, "UPDATE counters SET value = 4294967293 WHERE name = 'character'").await;
+    let last = db.create("b").await;
+    assert_eq!((last.0, db.load(last).await.row.id), ((1 << 32) - 2, last));
+    assert_eq!(store.create_character("c", "c").await.unwrap(), Created::TooMany);
+}
+
 async fn a_schema_that_is_one_migration_newer_opens(db: &Db) {
     let Db::Sql(_, url, folder) = db else { unreachable!() };
     let later =
@@ -360,6 +374,7 @@ suite!(all [
     one_row_that_cannot_be_saved_holds_up_no_other
     a_transfer_that_fails_at_its_last_write_changes_nothing
     history_pages_and_a_deleted_character_is_fenced
+    characters_are_refused_past_100_in_an_account_and_when_their_ids_run_out
     a_schema_that_is_one_migration_newer_opens
     the_entities_of_a_zone_that_a_new_level_lacks_go_to_another
 ]);

@@ -7,6 +7,8 @@ mod checkpoint;
 mod effects;
 mod ghosts;
 mod handoff;
+#[cfg(test)]
+mod limit_tests;
 mod login;
 mod migration;
 mod orders;

@@ -2,6 +2,8 @@
 
 mod faults;
 mod handoff;
+mod limits_game;
+mod limits_play;
 mod netcode;
 mod probe;
 mod replication;

@@ -24,6 +24,9 @@ pub(crate) enum Command {
     Echo(String),
     EchoUnreliably(String),
     Burst(u32),
+    /// An event whose JSON has so many bytes.
+    Fill(Delivery, usize),
+    Repeat(u32, Box<Command>),
     Beacons(Vec<Vec3>),
     ClearBeacons,
     MoveBeacons(Vec3),
@@ -86,6 +89,10 @@ impl Game for Probe {
             Command::Echo(text) => cx.event(player, Delivery::Reliable, &Event::Text(text)),
             Command::EchoUnreliably(text) => cx.event(player, Delivery::Unreliable, &Event::Text(text)),
             Command::Burst(count) => (0..count).for_each(|n| cx.event(player, Delivery::Reliable, &Event::Number(n))),
+            Command::Fill(delivery, bytes) => {
+                cx.event(player, delivery, &Event::Text("x".repeat(bytes - r#"{"Text":""}"#.len())));
+            }
+            Command::Repeat(count, command) => (0..count).for_each(|_| self.command(cx, player, (*command).clone())),
             Command::Beacons(places) => places.into_iter().for_each(|at| _ = cx.spawn(BEACON, at, String::new())),
             Command::ClearBeacons => cx.entities(BEACON).into_iter().for_each(|id| cx.despawn(id)),
             Command::MoveBeacons(to) => {
