@@ -35,6 +35,8 @@ pub enum Created {
     Existing(Profile),
     /// The account has [`MAX_CHARACTERS`].
     TooMany,
+    /// Every id has been used.
+    OutOfIds,
 }
 
 type Columns = (i64, String, String, i64, i64, Option<i64>);
@@ -75,8 +77,10 @@ impl Store {
             let mut others: Vec<Columns> = fetch(&mut transaction, sql!(OF_ACCOUNT, account)).await?;
             if let Some(index) = others.iter().position(|other| other.2 == name) {
                 return Ok(Created::Existing(to_profile(others.swap_remove(index))));
-            } else if others.len() >= MAX_CHARACTERS || id >= u32::MAX.into() {
+            } else if others.len() >= MAX_CHARACTERS {
                 return Ok(Created::TooMany);
+            } else if id >= u32::MAX.into() {
+                return Ok(Created::OutOfIds);
             }
             let text = "INSERT INTO characters (id, account, name, created_ms) VALUES ($1, $2, $3, $4)";
             sql!(text, id, account, name, created_ms).execute(&mut *transaction).await?;

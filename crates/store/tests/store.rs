@@ -285,7 +285,7 @@ async fn characters_are_refused_past_100_in_an_account_and_when_their_ids_run_ou
     run_sql(url, "UPDATE counters SET value = 4294967293 WHERE name = 'character'").await;
     let last = db.create("b").await;
     assert_eq!((last.0, db.load(last).await.row.id), ((1 << 32) - 2, last));
-    assert_eq!(store.create_character("c", "c").await.unwrap(), Created::TooMany);
+    assert_eq!(store.create_character("c", "c").await.unwrap(), Created::OutOfIds);
 }
 
 async fn a_schema_that_is_one_migration_newer_opens(db: &Db) {

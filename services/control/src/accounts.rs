@@ -20,6 +20,10 @@ fn too_many() -> Status {
     Status::failed_precondition(format!("the account has {MAX_CHARACTERS} characters, which is the limit; delete one"))
 }
 
+fn out_of_ids() -> Status {
+    Status::failed_precondition(format!("this database has made {} characters, which is the limit", u32::MAX - 1))
+}
+
 impl Control {
     pub(crate) async fn issue_token(&self, request: IssueTokenRequest) -> Result<IssueTokenResponse, Status> {
         let IssueTokenRequest { account_id: account, character_name: name, must_exist } = request;
@@ -41,6 +45,7 @@ impl Control {
                 None => match self.store.create_character(&account, &name).await.map_err(store_failed)? {
                     Created::New(profile) | Created::Existing(profile) => profile,
                     Created::TooMany => return Err(too_many()),
+                    Created::OutOfIds => return Err(out_of_ids()),
                 },
             };
         let view = self.view()?;
@@ -73,6 +78,7 @@ impl Control {
                 Err(Status::already_exists(format!("the account has a character named {:?}", it.name)))
             }
             Created::TooMany => Err(too_many()),
+            Created::OutOfIds => Err(out_of_ids()),
         }
     }
 

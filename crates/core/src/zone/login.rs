@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tickmesh_wire::EntityId;
 use tickmesh_wire::message::{ToClient, Welcome};
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::snapshot::SnapCause;
+use tickmesh_wire::{DropReason, EntityId};
 
 use super::seat::Seat;
 use super::{Event, PlayerOp, Stage, Zone};
@@ -60,7 +60,11 @@ impl Zone {
         let character = ticket.character;
         if let Some(login) = self.logins.0.get_mut(&character) {
             let is_new = login.rivals.iter().chain([&login.attach]).all(|other| other.link != link);
-            login.rivals.extend((is_new && login.rivals.len() < MAX_RIVALS).then_some(attach));
+            if is_new && login.rivals.len() < MAX_RIVALS {
+                login.rivals.push(attach);
+            } else if is_new {
+                self.tally.drop(DropReason::QueueFull);
+            }
         } else if let Some(seat) = self.seats.get(&character) {
             if seat.session == ticket.session {
                 self.resume(attach);
@@ -86,6 +90,8 @@ impl Zone {
     fn forward(&mut self, zone: tickmesh_wire::ZoneId, attach: Attach) {
         if attach.hops < MAX_HOPS {
             self.events.push(Event::Letter(zone, Letter::Attach(Attach { hops: attach.hops + 1, ..attach })));
+        } else {
+            self.tally.drop(DropReason::NoRoute);
         }
     }
 
@@ -99,6 +105,8 @@ impl Zone {
             });
             let login = Login { attach, request, asked_at: self.now, is_claim, is_outdated: false, rivals: Vec::new() };
             self.logins.0.insert(character, login);
+        } else {
+            self.tally.drop(DropReason::QueueFull);
         }
     }
 

@@ -117,7 +117,10 @@ impl Zone {
             // The trail comes first: what went down it before must not be overtaken.
             let owner = self.posts.trail(to).or_else(|| Some(self.scene.get(to)?.ghost?.zone));
             match owner.filter(|&zone| self.is_placed(zone)) {
-                _ if post.hops >= MAX_HOPS => self.give_up(to, post),
+                _ if post.hops >= MAX_HOPS => {
+                    self.tally.drop(DropReason::NoRoute);
+                    self.give_up(to, post);
+                }
                 Some(zone) => self.mail(zone, Mail::Post(to, Post { hops: post.hops + 1, ..post })),
                 None if to.is_character() && self.posts.seeking.len() < MAX_SEEKING => {
                     self.posts.seeking.push((to, post, self.now + SEEK_LIMIT));

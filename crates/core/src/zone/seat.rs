@@ -223,7 +223,9 @@ impl Zone {
                     seat.doom.get_or_insert(Reason::Left.into());
                 }
             }
-        } else if let Some(zone) = self.posts.trail(character).filter(|_| hops < MAX_HOPS) {
+        } else if hops >= MAX_HOPS {
+            self.tally.drop(DropReason::NoRoute);
+        } else if let Some(zone) = self.posts.trail(character) {
             self.events.push(Event::Letter(zone, Letter::Detach { character, client, left, hops: hops + 1 }));
         }
     }

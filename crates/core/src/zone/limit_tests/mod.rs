@@ -105,11 +105,11 @@ fn what_circles_between_two_zones_is_passed_on_16_times() {
     let mut frames = Vec::new();
     UpFrame::write(NOBODY, SessionId(1), &[], &mut frames);
     rig.deliver(WEST, Letter::Packets(frames.into(), 0));
-    assert_eq!((rig.passed_on, rig.dropped(DropReason::NoRoute)), (16, 1));
+    assert_eq!((rig.passed_on, rig.dropped(DropReason::NoRoute)), (16, 2));
     rig.deliver(WEST, Letter::Detach { character: NOBODY, client: 1, left: true, hops: 0 });
     assert_eq!(rig.passed_on, 2 * 16);
     rig.attach(NOBODY, 1);
-    assert_eq!(rig.passed_on, 3 * 16);
+    assert_eq!((rig.passed_on, rig.dropped(DropReason::NoRoute)), (3 * 16, 4));
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn logins_past_1024_that_wait_for_the_database_are_ignored_until_they_are_asked_
     rig.is_store_slow = true;
     let characters: Vec<_> = (0..1_025).map(|_| rig.store.create_character("ada", "ada")).collect();
     characters.iter().for_each(|&character| rig.attach(character, character.0));
-    assert_eq!(rig.asked.len(), 1_024);
+    assert_eq!((rig.asked.len(), rig.dropped(DropReason::QueueFull)), (1_024, 1));
     rig.wake_store();
     let players = |rig: &Rig| rig.zones.iter().map(|zone| zone.seats.len()).sum::<usize>();
     assert_eq!((players(&rig), rig.closed.len()), (1_024, 0));
@@ -167,6 +167,7 @@ fn rivals_past_16_for_a_character_that_is_being_loaded_are_ignored() {
     let mut rig = Rig::new();
     rig.is_store_slow = true;
     (0..=17).for_each(|client| rig.attach(NOBODY, client));
+    assert_eq!(rig.dropped(DropReason::QueueFull), 1);
     rig.wake_store();
     assert_eq!(rig.closed, (0..=16).collect::<Vec<_>>(), "those who waited are told that there is no such character");
 }
