@@ -152,11 +152,11 @@ impl<T: Copy> Pipe<T> {
             leaves_at += queue + Duration::from_secs_f64(((bytes.len() + HEADER_BYTES) * 8) as f64 / rate_bit_s);
             self.busy_until = leaves_at;
         }
-        if self.loses(now) || self.in_flight.len() >= MAX_IN_FLIGHT {
+        if self.loses(now) {
             return;
         }
         let copy = self.rng.random_bool(self.link.duplication).then(|| bytes.clone());
-        for bytes in copy.into_iter().chain([bytes]) {
+        for bytes in copy.into_iter().chain([bytes]).take(MAX_IN_FLIGHT - self.in_flight.len()) {
             let Link { round_trip, jitter, reordering, .. } = self.link;
             let held = if self.rng.random_bool(reordering) { REORDER_DELAY } else { Duration::ZERO };
             let delay = (round_trip / 2 + jitter.mul_f64(self.rng.random_range(0.0..2.0))).saturating_sub(jitter);
@@ -222,6 +222,16 @@ mod tests {
         let arrived = arrivals("rate=51.2kbit", 1_000);
         assert!((arrived[0].1 - 20.0).abs() < 0.01 && arrived.last().unwrap().1 > 1_990.0);
         assert!((595..605).contains(&arrived.len()), "{}", arrived.len());
+    }
+
+    #[test]
+    fn at_most_16_384_datagrams_are_on_their_way_copies_included() {
+        assert!(arrivals("rtt=1h", 17_000).into_iter().map(|(number, _)| number).eq(0..16_384));
+        let mut pipe = Pipe::new(Duration::ZERO, Link::default(), 7);
+        pipe.push(Duration::ZERO, (), Vec::new());
+        pipe.link = "dup=100%".parse().unwrap();
+        (0..9_000).for_each(|_| pipe.push(Duration::ZERO, (), Vec::new()));
+        assert_eq!(std::iter::from_fn(|| pipe.poll(Duration::ZERO)).count(), 16_384);
     }
 
     #[test]
