@@ -394,3 +394,25 @@ fn weight(event: &Event) -> usize {
             _ => 0,
         }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::World;
+    use crate::paths::tests::token;
+
+    #[test]
+    fn past_32_mib_of_untaken_events_the_session_ends_and_those_can_still_be_taken() {
+        let config = Config::new(World::load("field").unwrap());
+        let mut client = Client::new(Duration::ZERO, config, &token(1).to_bytes()).unwrap();
+        let json = Bytes::from(vec![b' '; (128 << 10) - EVENT_OVERHEAD_BYTES]);
+        // Taking events makes room again, and the one that crosses the limit is still kept.
+        for (sent, kept, reason) in [(256, 256, None), (256, 256, None), (300, 257, Some(Reason::TooSlow))] {
+            (0..sent).for_each(|_| client.handle_message(Message::Game(json.clone())));
+            let mut events = Vec::from_iter(std::iter::from_fn(|| client.poll_event()));
+            let last = events.pop_if(|event| matches!(event, Event::Disconnected(_)));
+            assert_eq!((events.len(), client.goodbye().map(|it| it.reason)), (kept, reason));
+            assert_eq!(last, client.goodbye().cloned().map(Event::Disconnected));
+        }
+    }
+}

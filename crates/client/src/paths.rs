@@ -203,3 +203,48 @@ impl Path {
         Some(Transmit { path: self.id, to: self.netcode.server(), bytes: self.netcode.send(now, payload)? })
     }
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use rand::SeedableRng;
+    use rand::rngs::ChaCha20Rng;
+    use tickmesh_wire::netcode::{TokenRequest, USER_DATA_BYTES};
+
+    use super::*;
+
+    /// A token that lasts, for a server on loopback.
+    pub(crate) fn token(port: u16) -> ConnectToken {
+        let (address, user_data) = (([127, 0, 0, 1], port).into(), [0; USER_DATA_BYTES]);
+        let request = TokenRequest { address, now_s: 0, lifetime_s: 3_600, timeout_s: 3_600, user_data };
+        ConnectToken::generate(&request, &[1; 32], &mut ChaCha20Rng::seed_from_u64(1))
+    }
+
+    #[test]
+    fn the_newest_256_datagrams_wait_for_the_application() {
+        let mut paths = Paths::default();
+        for port in 1..=300 {
+            paths.open(Duration::ZERO, token(port), None);
+            paths.tend(Duration::ZERO, Versions::default(), None);
+        }
+        assert!(std::iter::from_fn(|| paths.poll_transmit()).map(|it| it.to.port()).eq(45..=300));
+    }
+
+    #[test]
+    fn the_newest_four_spares_are_tried() {
+        let mut paths = Paths::default();
+        for number in 1..=5 {
+            paths.add_spare(Spare { number, gateway: ServerId(1), token: token(1).to_unpadded().into() });
+        }
+        (0..10).for_each(|round| _ = paths.repair(NEXT_SPARE * round, false));
+        assert_eq!(paths.spent, [5, 4, 3, 2]);
+    }
+
+    #[test]
+    fn a_ninth_connection_drops_the_oldest_that_is_not_in_use() {
+        for (active, expected) in [(None, [2, 3, 4, 5, 6, 7, 8, 9]), (Some(PathId(1)), [1, 3, 4, 5, 6, 7, 8, 9])] {
+            let mut paths = Paths { active, ..Paths::default() };
+            (1..=9).for_each(|spare| paths.open(Duration::ZERO, token(1), Some(spare)));
+            assert_eq!(Vec::from_iter((1..=9).filter(|&id| paths.is_open(PathId(id)))), expected);
+        }
+    }
+}

@@ -163,3 +163,24 @@ fn step(config: &Config, surroundings: &Surroundings, mode: Mode, motion: &mut M
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Tuning, World};
+
+    #[test]
+    fn only_the_newest_512_inputs_are_kept_for_replay() {
+        let (config, tuning) = (Config::new(World::load("field").unwrap()), Tuning::default());
+        let surroundings = Surroundings::new(&config.world.maps[0], &tuning, config.world.rate, &[]);
+        let (mut predictor, mut elsewhere) = (Predictor::new(), Motion::default());
+        (0..600).for_each(|_| assert!(predictor.tick(&config, &surroundings, Input::default(), None)));
+        elsewhere.set_position_m([5.0, 0.0, 5.0].into());
+        let mut compare = |age: i64| {
+            let number = (predictor.next_number() - age).short();
+            predictor.compare(&config, &surroundings, (number, 0, false), elsewhere)
+        };
+        assert!(matches!(compare(513), Verdict::NotCompared));
+        assert!(matches!(compare(512), Verdict::Corrected(_)));
+    }
+}

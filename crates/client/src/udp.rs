@@ -89,3 +89,34 @@ impl Drop for UdpClient {
         self.disconnect();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::World;
+    use crate::paths::tests::token;
+
+    #[test]
+    fn a_frame_reads_4_096_datagrams_of_a_flood_and_leaves_the_rest() {
+        let server = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let token = token(server.local_addr().unwrap().port()).to_bytes();
+        let mut client = UdpClient::connect(Config::new(World::load("field").unwrap()), &token).unwrap();
+        client.update(&Controls::default());
+        // A socket's buffer holds too few, so this one waits for more, and never seems empty while the flood lasts.
+        let (socket, deadline) = (&client.sockets[0].1, Instant::now() + Duration::from_secs(30));
+        socket.set_nonblocking(false).and(socket.set_read_timeout(Some(Duration::from_secs(10)))).unwrap();
+        let to = socket.local_addr().unwrap();
+        let frames = std::thread::spawn(move || {
+            [(); 2].map(|()| {
+                client.update(&Controls::default());
+                client.stats().dropped
+            })
+        });
+        while !frames.is_finished() && Instant::now() < deadline {
+            _ = server.send_to(b"noise", to);
+        }
+        assert_eq!(frames.join().unwrap(), [4_096, 8_192]);
+    }
+}

@@ -337,3 +337,20 @@ impl Gateway {
         self.netcode.table_sizes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_datagram_over_1_200_bytes_is_dropped_before_its_sender_is_looked_up() {
+        let (id, public_address) = (ServerId(1), ([127, 0, 0, 1], 1).into());
+        let config = GatewayConfig { id, public_address, token_key: [1; 32], challenge_key: [2; 32], max_clients: 1 };
+        let mut gateway = Gateway::new(config);
+        for (size, reason) in [(1_200, DropReason::UnknownSender), (1_201, DropReason::WrongSize)] {
+            // The prefix of a payload with a one-byte number.
+            gateway.handle_datagram(Duration::ZERO, public_address, &mut vec![0x15; size]);
+            assert_eq!(gateway.take_tally().dropped, [(reason, 1)].into());
+        }
+    }
+}

@@ -283,6 +283,25 @@ fn one_sender_gets_only_so_many_challenges() {
 }
 
 #[test]
+fn all_senders_together_get_60_000_tokens_decrypted_a_second_and_a_client_repeats_its_way_in() {
+    let (mut rig, mut ports) = (Rig::new(4), 1..);
+    let forged = rig.token_with(&[3; 32], rig.address, GATEWAY);
+    let forged = rig.request(&forged);
+    for (wait, expected) in [(Duration::ZERO, 6_000), (STEP / 2, 3_000)] {
+        rig.wait(wait);
+        let results = Vec::from_iter(ports.by_ref().take(7_000).map(|port| rig.receive(sender(port), &forged)));
+        assert!(results[..expected].iter().all(|result| *result == Err(DropReason::TokenInvalid)));
+        assert!(results[expected..].iter().all(|result| *result == Err(DropReason::RateLimited)));
+    }
+    let mut client = rig.client();
+    rig.exchange(sender(0), &mut client);
+    assert_eq!(client.state(), ClientState::Requesting);
+    rig.wait(3 * STEP);
+    (0..2).for_each(|_| drop(rig.exchange(sender(0), &mut client)));
+    rig.plays(sender(0), &mut client);
+}
+
+#[test]
 fn a_full_server_denies_requests_and_every_response() {
     let mut rig = Rig::new(1);
     let (mut halfway, mut late) = (rig.client(), rig.client());

@@ -199,3 +199,51 @@ fn outbox() -> (Outbox, Batches) {
     let ((sender, receiver), queued_bytes) = (mpsc::channel(MAX_QUEUED), Arc::<AtomicUsize>::default());
     ((sender, queued_bytes.clone()), Batches { receiver, queued_bytes, has_begun: false })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use tickmesh_wire::ZoneId;
+
+    use super::*;
+    use crate::Tls;
+
+    const PEER: ServerId = ServerId(2);
+
+    fn links() -> (Arc<Links>, Inbox) {
+        Links::new(ServerId(1), (&Metrics::new(), "zone"), Tls::default().load().unwrap(), Secret::random())
+    }
+
+    fn shipment(bytes: usize) -> Message {
+        Message::Shipment { zone: ZoneId(1), epoch: Default::default(), cargo: vec![0; bytes].into() }
+    }
+
+    #[test]
+    fn past_16_384_messages_or_64_mib_for_a_peer_more_are_dropped_until_it_reads() {
+        for (message, room) in [(shipment(0), 16_384), (shipment(1 << 20), 64)] {
+            let ((links, _inbox), (outbox, mut batches)) = (links(), outbox());
+            links.outboxes().insert(PEER, outbox);
+            for round in 1..=2 {
+                (0..room + 10).for_each(|_| links.send(PEER, &message));
+                let (cx, mut taken) = (&mut Context::from_waker(Waker::noop()), 0);
+                while let Poll::Ready(Some(batch)) = Pin::new(&mut batches).poll_next(cx) {
+                    taken += batch.len();
+                }
+                assert_eq!((taken, links.dropped.get()), (room, 10 * round));
+            }
+        }
+    }
+
+    #[test]
+    fn reading_pauses_while_1_024_messages_wait_and_none_is_lost() {
+        let ((links, mut inbox), cx) = (links(), &mut Context::from_waker(Waker::noop()));
+        let batch = vec![mesh::encode(&shipment(0)); 1_500];
+        let mut reading = std::pin::pin!(links.receive(PEER, tokio_stream::iter([Ok(batch)])));
+        for (is_done, waiting) in [(false, 1_024), (true, 476)] {
+            assert_eq!(reading.as_mut().poll(cx).is_ready(), is_done);
+            assert_eq!(std::iter::from_fn(|| inbox.try_recv().ok()).count(), waiting);
+        }
+        assert_eq!(links.dropped.get(), 0);
+    }
+}

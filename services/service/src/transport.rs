@@ -200,3 +200,23 @@ impl Transport {
             .map_err(|error| ServiceError(format!("--tls-ca or --tls-name: {}", describe(&error))))
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_tcp_connection_that_gets_no_answer_fails_after_two_seconds() {
+        // Linux ignores new connections while a listener's queue is full.
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        socket2::SockRef::from(&listener).listen(0).unwrap();
+        let address = listener.local_addr().unwrap();
+        let connect = |_| std::net::TcpStream::connect_timeout(&address, Duration::from_millis(300)).ok();
+        let _queued = Vec::from_iter((0..16).map_while(connect));
+
+        let endpoint = Tls::default().load().unwrap().endpoint(&address.to_string()).unwrap();
+        let start = std::time::Instant::now();
+        let outcome = tokio::time::timeout(Duration::from_secs(30), endpoint.connect()).await;
+        assert!(outcome.expect("it went on waiting").is_err() && start.elapsed() >= Duration::from_secs(2));
+    }
+}

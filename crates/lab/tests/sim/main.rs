@@ -8,4 +8,5 @@ mod replication;
 mod rules;
 mod sessions;
 mod time;
+mod waits;
 mod world;

@@ -320,3 +320,38 @@ impl Server {
         self.client_ids.remove(&peer.keys.client_id);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand::rngs::ChaCha20Rng;
+
+    use super::*;
+    use crate::netcode::{ConnectToken, TokenRequest, USER_DATA_BYTES};
+
+    #[test]
+    fn a_full_table_of_used_tokens_drops_new_requests_until_some_expire() {
+        let (key, address, mut rng) = ([1; 32], ([127, 0, 0, 1], 1).into(), ChaCha20Rng::seed_from_u64(1));
+        let config = ServerConfig {
+            key,
+            challenge_key: [2; 32],
+            public_address: address,
+            user_data_prefix: vec![],
+            max_clients: 4,
+        };
+        let mut server = Server::new(config);
+        // A million real handshakes would take too long.
+        server.used.extend((1..1_048_576u128).map(|n| (n.to_le_bytes(), UsedToken { address: None, expires_s: 10 })));
+        let token = TokenRequest { address, now_s: 0, lifetime_s: 60, timeout_s: 15, user_data: [0; USER_DATA_BYTES] };
+        let requests = [(); 2].map(|()| ConnectToken::generate(&token, &key, &mut rng).request_packet());
+        let ask = |server: &mut Server, now_s, client: usize| {
+            let (now, from) = (Duration::from_secs(now_s), ([127, 0, 0, 2], client as u16).into());
+            server.handle_time(now);
+            server.handle_datagram(now, from, &mut requests[client].clone()).map(drop)
+        };
+
+        assert_eq!([0, 1, 0].map(|client| ask(&mut server, 9, client)), [Ok(()), Err(DropReason::QueueFull), Ok(())]);
+        assert_eq!((server.table_sizes(), server.transmits().count()), ((1, 1_048_576), 2));
+        assert_eq!((ask(&mut server, 10, 1), server.table_sizes()), (Ok(()), (2, 2)));
+    }
+}

@@ -22,6 +22,8 @@ fn bots_play_with_no_correction_and_leave_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
     let (mut dev, control) = dev(&folder.path().join("a folder?#%"), "--bots 5");
     wait("its own bots", || control.list("players").len() == 5);
+    let series = || dev.get("/metrics").1.lines().filter(|line| !line.starts_with('#')).count();
+    let series_before = series();
     let bots = control.bots(40, "--script walk,cross,trade");
     wait("trades and handoffs", || dev.metric("zone_ledger_commits") > 60.0 && dev.metric("zone_handoffs") > 20.0);
     let report = bots.report();
@@ -29,6 +31,11 @@ fn bots_play_with_no_correction_and_leave_nothing_behind() {
     assert!(counts(&report, ["checks", "trades", "handoffs"]).iter().all(|&count| count > 0), "{report}");
     assert!(report["mean_distance_m"].as_f64() > Some(2.0) && dev.metric("gateway_largest_datagram_bytes") <= 1_200.0);
     wait("the gauges", || dev.metric("gateway_clients") == 5.0 && dev.metric("zone_players") == 5.0);
+    // These are killed, and so never log out.
+    drop(control.bots(10, ""));
+    control.admin("settings --grace 1s");
+    wait("their grace to end", || control.list("players").len() <= 5);
+    assert_eq!(series(), series_before, "clients left series behind");
     assert!(dev.log().contains("granted_bytes") && dev.get("/healthz").0 == 200 && dev.get("/").1.contains("<html"));
     dev.terminate();
 }

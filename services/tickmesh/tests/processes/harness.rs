@@ -117,8 +117,13 @@ impl Process {
 
     /// The status and body of an HTTP request.
     pub(crate) fn get(&self, path: &str) -> (u16, String) {
+        self.get_with(path, "")
+    }
+
+    /// The same with headers, each of which ends its line.
+    pub(crate) fn get_with(&self, path: &str, headers: &str) -> (u16, String) {
         let (mut stream, mut response) = (TcpStream::connect(self.text("http")).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        write!(stream, "GET {path} HTTP/1.0\r\n{headers}\r\n").unwrap();
         stream.read_to_string(&mut response).unwrap();
         (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
     }

@@ -8,5 +8,6 @@ mod compatibility;
 mod database;
 mod dev;
 mod harness;
+mod limits;
 mod player;
 mod rogue;
