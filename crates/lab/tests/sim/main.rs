@@ -10,4 +10,5 @@ mod replication;
 mod rules;
 mod sessions;
 mod time;
+mod waits;
 mod world;
