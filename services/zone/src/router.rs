@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use actix::{Actor, Addr, Arbiter};
+use actix::{Addr, Arbiter};
 use tickmesh_core::Epoch;
 use tickmesh_core::directory::Directory;
 use tickmesh_core::mesh::Letter;
@@ -150,7 +150,10 @@ impl Router {
     fn deliver(&self, zone: ZoneId, input: Input) {
         let zones = self.zones.lock().expect("no holder panics");
         let Some((actor, _)) = zones.get(&zone) else { return };
-        if !matches!(input, Input::Letter(_)) {
+        // The zone has asked for the answers to its calls and requests, so it limits them itself.
+        if !matches!(input, Input::Letter(_))
+            || matches!(input, Input::Letter(Letter::Post(..) | Letter::Stored { .. }))
+        {
             actor.do_send(Deliver(self.clock.now(), input));
         } else if actor.try_send(Deliver(self.clock.now(), input)).is_err() {
             self.metrics.count_drop(DropReason::QueueFull);
@@ -167,7 +170,7 @@ impl Router {
         let (env, clock, reports, metrics) =
             (self.env.clone(), self.clock.clone(), self.reports.clone(), self.metrics.clone());
         let share = metrics.share(self.directory.zone_label(&env.world, id));
-        let actor = ZoneActor::start_in_arbiter(&self.arbiters[thread].handle(), move |_| {
+        let actor = ZoneActor::start_on(&self.arbiters[thread], move || {
             ZoneActor::new(Zone::new(clock.now(), env, start, rand::random()), clock, reports, metrics, share)
         });
         zones.insert(id, (actor, thread));

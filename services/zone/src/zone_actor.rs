@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler, Message, MessageResult, WrapFuture};
+use actix::{
+    Actor, ActorContext, ActorFutureExt, Addr, Arbiter, AsyncContext, Context, Handler, Message, MessageResult,
+    WrapFuture,
+};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use tickmesh_core::player::Turn;
@@ -67,6 +70,13 @@ impl ZoneActor {
     ) -> Self {
         let (players, unsent, has_rested) = Default::default();
         Self { zone, players, clock, router, unsent, metrics, share, census_at: Instant::now(), has_rested }
+    }
+
+    /// actix's own way allows 16 letters until the actor runs, and a zone may take long to unpack.
+    pub(crate) fn start_on(arbiter: &Arbiter, make: impl FnOnce() -> Self + Send + 'static) -> Addr<Self> {
+        let (sender, receiver) = actix::dev::channel::channel(MAILBOX);
+        arbiter.spawn_fn(move || _ = Context::with_receiver(receiver).run(make()));
+        Addr::new(sender)
     }
 
     fn schedule(&mut self, context: &mut Context<Self>) {
@@ -148,7 +158,6 @@ impl Actor for ZoneActor {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.set_mailbox_capacity(MAILBOX);
         self.flush();
         self.schedule(context);
     }

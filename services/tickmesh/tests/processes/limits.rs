@@ -1,20 +1,18 @@
 //! The limits that only the services' own threads, sockets and clocks enforce.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, mpsc};
+use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tickmesh::game::{Context, EntityId, Game, Kind, KindSpec, World, ZoneId};
+use tickmesh::game::{EntityId, World, ZoneId};
 use tickmesh_core::directory::Report;
-use tickmesh_core::mesh::{self, Letter, Message};
+use tickmesh_core::mesh;
 use tickmesh_core::node::Node;
 use tickmesh_core::zone::{Order, PlayerReport};
 use tickmesh_proto::mesh::mesh_service_server::{MeshService, MeshServiceServer};
 use tickmesh_proto::mesh::registry_service_client::RegistryServiceClient;
 use tickmesh_proto::mesh::{HeartbeatRequest, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse};
-use tickmesh_service::{Heartbeat, Links, Secret, Tls, Transport, bind_tcp, incoming, serve_http};
+use tickmesh_service::{Heartbeat, Secret, Tls, Transport, bind_tcp, incoming};
 use tickmesh_wire::ServerId;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -24,18 +22,18 @@ use tonic::{Code, Request, Response, Status, Streaming};
 use crate::harness::*;
 use crate::player::{Player, token};
 
-const STAND_IN: ServerId = ServerId(7);
+pub(crate) const STAND_IN: ServerId = ServerId(7);
 
-fn secret() -> Secret {
+pub(crate) fn secret() -> Secret {
     SECRET.parse().unwrap()
 }
 
-fn transport() -> Transport {
+pub(crate) fn transport() -> Transport {
     Tls::default().load().unwrap()
 }
 
 /// A port, and its URL.
-fn listen() -> (TcpListener, String) {
+pub(crate) fn listen() -> (TcpListener, String) {
     let listener = bind_tcp("", ANY.parse().unwrap()).unwrap();
     let url = transport().url(listener.local_addr().unwrap());
     (listener, url)
@@ -196,95 +194,9 @@ fn of_a_thousand_warnings_a_burst_is_logged_and_all_are_counted() {
     assert!((20..=22 + 2 * start.elapsed().as_secs()).contains(&logged), "{logged}");
 }
 
-/// A game whose first tick says that it has begun, and then holds its zone's thread for as long as the test lasts.
-struct Stuck(mpsc::SyncSender<()>);
-
-impl Game for Stuck {
-    type State = ();
-    type Command = ();
-    type Event = ();
-    type Message = ();
-
-    fn kinds(&self) -> Vec<KindSpec> {
-        vec![KindSpec::character(Kind("player"))]
-    }
-
-    fn tick(&self, _: &mut Context<Self>) {
-        _ = self.0.send(()).and_then(|()| self.0.send(()));
-    }
-}
-
-/// The binary's game never stalls, so control and the zone server run in this process.
+/// Only Linux has a loopback address for each client.
 #[test]
-fn a_zone_that_is_stuck_keeps_8_192_letters_and_the_rest_are_counted() {
-    let (folder, runtime, process) =
-        (tempfile::tempdir().unwrap(), Runtime::new().unwrap(), tickmesh_service::Process::default());
-    let _context = runtime.enter();
-    let world = Arc::new(World::load("field").unwrap());
-    let store = runtime.block_on(tickmesh_store::Store::sqlite(&folder.path().join("test.sqlite"))).unwrap();
-    let ((listener, control_url), (game, ticks)) = (listen(), mpsc::sync_channel(0));
-    let config = tickmesh_control::Config {
-        world: world.clone(),
-        movement: Default::default(),
-        settings: Default::default(),
-        store: store.clone(),
-        is_alone: true,
-        listener,
-        api_key: None,
-        secret: secret(),
-        transport: transport(),
-    };
-    let control = process.sibling();
-    runtime.spawn(async { tickmesh_control::Replica::default().run(config, control).await });
-    let config = tickmesh_zone::Config {
-        world: world.clone(),
-        rules: tickmesh_core::Rules::new(Stuck(game)).unwrap(),
-        store: store.clone(),
-        listener: listen().0,
-        public_address: None,
-        threads: 1.try_into().unwrap(),
-        control: vec![control_url],
-        secret: secret(),
-        transport: transport(),
-    };
-    let (server, (http, _)) = (runtime.spawn(tickmesh_zone::run(config, process.clone())), listen());
-    let address = http.local_addr().unwrap();
-    runtime.spawn(serve_http(http, process.clone(), Default::default()));
-    until("a tick", || ticks.try_recv().ok());
-
-    let cluster = || runtime.block_on(store.cluster()).unwrap();
-    let directory = cluster().directory(Default::default(), Default::default());
-    let (links, mut inbox) = Links::new(STAND_IN, (&process.metrics, "test"), transport(), secret());
-    links.follow(&directory, |_| true);
-    let (to, mut knocks) = (*directory.servers.keys().next().unwrap(), Duration::ZERO);
-    // Sends letters, and returns how many have been dropped in all. The router answers a knock after what came before.
-    let mut send = |zone, count| {
-        let letter = Letter::Packets(Default::default(), 0);
-        (0..count).for_each(|_| links.send(to, &Message::ToZone { zone, hops: 0, letter: letter.clone() }));
-        knocks += Duration::from_secs(1);
-        wait("an invitation", || {
-            links.send(to, &Message::Knock { zone, at: knocks });
-            std::iter::from_fn(|| inbox.try_recv().ok())
-                .any(|(_, it)| matches!(it, Message::Invite { at, .. } if at == knocks))
-        });
-        let (mut stream, mut page) = (TcpStream::connect(address).unwrap(), String::new());
-        write!(stream, "GET /metrics HTTP/1.0\r\n\r\n").and_then(|()| stream.read_to_string(&mut page)).unwrap();
-        let count = page.lines().find_map(|it| it.strip_prefix("tickmesh_zone_dropped_total{reason=\"queue_full\"} "));
-        count.unwrap().parse::<u32>().unwrap()
-    };
-    // Directories and the database's answers take a few places too.
-    let zone = world.maps[0].zones[0].id;
-    assert_eq!([0, 8_150].map(|count| send(zone, count)), [0, 0]);
-    let dropped = send(zone, 1_042);
-    assert!((1_000..=1_042).contains(&dropped), "{dropped}");
-
-    drop(ticks);
-    process.stop.cancel();
-    runtime.block_on(server).unwrap().unwrap();
-}
-
-/// Only Linux has a loopback address for each client. It needs a hard limit of over 16,400 open files.
-#[test]
+#[ignore = "needs a hard limit of over 16,400 open files"]
 #[cfg(target_os = "linux")]
 fn lag_carries_16_384_clients_and_drops_further_ones() {
     use std::net::{Ipv4Addr, SocketAddr, UdpSocket};

@@ -8,6 +8,7 @@ mod compatibility;
 mod database;
 mod dev;
 mod harness;
+mod hosted;
 mod limits;
 mod player;
 mod rogue;
