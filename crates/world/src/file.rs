@@ -1,6 +1,5 @@
 //! Reads a world file, and says on which line it is wrong.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -146,11 +145,6 @@ pub(crate) fn parse(text: &str, path: &Path) -> Result<World, WorldError> {
     Ok(world)
 }
 
-/// In rows: by z, and last by x.
-fn by_place(a: &[f32], b: &[f32]) -> Ordering {
-    a.iter().rev().partial_cmp(b.iter().rev()).unwrap_or(Ordering::Equal)
-}
-
 struct Source<'a> {
     text: &'a str,
     path: &'a Path,
@@ -265,11 +259,7 @@ impl Source<'_> {
         if let Some(doors) = &table.doors {
             map.doors = self.doors(doors)?;
         }
-        // Clients know zones and doors by their index, which the order of the file must not change.
-        map.zones.sort_by(|a, b| by_place(&a.rect.min.to_array(), &b.rect.min.to_array()));
-        map.doors.sort_by(|a, b| {
-            by_place(&a.min.to_array(), &b.min.to_array()).then(by_place(&a.max.to_array(), &b.max.to_array()))
-        });
+        map.sort_by_place();
         if let Some(markers) = &table.markers {
             let marker = |entry: &Spanned<MarkerTable>| {
                 let MarkerTable { name, position } = entry.get_ref();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use glam::{Vec2, Vec3, Vec3Swizzles};
+use glam::{Vec2, Vec2Swizzles, Vec3, Vec3Swizzles};
 use ring::digest::{Context, SHA256};
 use tickmesh_wire::notice::Versions;
 use tickmesh_wire::{PROTOCOL_VERSION, TickRate, Tuning, ZoneId};
@@ -187,7 +187,8 @@ impl World {
         Ok(Self::with_maps(vec![map]))
     }
 
-    pub(crate) fn with_maps(maps: Vec<Map>) -> Self {
+    pub(crate) fn with_maps(mut maps: Vec<Map>) -> Self {
+        maps.iter_mut().for_each(Map::sort_by_place);
         Self { rate: TickRate::default(), view_radius_m: 50.0, tuning: Tuning::default(), maps }
     }
 
@@ -238,6 +239,14 @@ impl World {
 }
 
 impl Map {
+    /// Clients know zones and doors by their index, which the order of a file must not change.
+    pub(crate) fn sort_by_place(&mut self) {
+        let zone_key = |zone: &ZoneArea| zone.rect.min.yx().to_array();
+        let door_key = |door: &Door| (door.min.zyx().to_array(), door.max.zyx().to_array(), door.name.clone());
+        self.zones.sort_by(|a, b| zone_key(a).partial_cmp(&zone_key(b)).expect("places are finite"));
+        self.doors.sort_by(|a, b| door_key(a).partial_cmp(&door_key(b)).expect("places are finite"));
+    }
+
     /// The main map of a level, with one zone over all of it and nothing placed yet.
     pub(crate) fn bare(level: Level) -> Self {
         let (min, max) = level.bounds();

@@ -208,6 +208,14 @@ fn order_in_the_file_changes_no_version_and_names_and_instancing_change_the_fing
 }
 
 #[test]
+fn a_built_in_numbers_its_zones_and_doors_the_same_through_a_file() {
+    let [direct, filed] =
+        [World::load("frontier").unwrap(), Folder::new().load("a.toml", "level.builtin = 'frontier'")]
+            .map(|world| format!("{:?}", (&world.maps[0].zones, &world.maps[0].doors)));
+    assert_eq!(direct, filed);
+}
+
+#[test]
 fn an_empty_list_clears_a_built_ins_doors_and_markers() {
     let map = Folder::new().load("a.toml", "level.builtin = 'frontier'\ndoors = []\nmarkers = []").maps.swap_remove(0);
     assert_eq!((map.doors.len(), map.markers.len()), (0, 0));
