@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tickmesh_wire::{DropReason, EntityId, Tick};
 
 use super::login::STORE_PATIENCE;
+use super::saved::Place;
 use super::{Event, Stage, Zone};
 use crate::game::Hook;
 use crate::storage::{Checkpointed, Reply, Request, Row};
@@ -232,13 +233,27 @@ impl Zone {
 
     fn adopt(&mut self, row: &Row) {
         match self.revive_entity(row) {
-            Ok((entity, None)) => self.admit(entity),
-            Ok((_, Some(zone))) => self.saver.keep(Row { zone, zone_generation: 0, ..row.clone() }, &mut self.tally),
+            Ok((entity, place)) if place.map == self.map().name => self.admit(entity),
+            Ok((_, place)) => self.send_home(row.clone(), &place),
             Err(why) if self.saver.unreadable.insert(row.id) => {
                 self.tally.add(Count::FailedRows, 1);
                 self.events.push(Event::Warn(format!("entity {} stays in the database: {why}", row.id)));
             }
             Err(_) => {}
         }
+    }
+
+    /// Passes on a row of another map, which a changed world has left here.
+    fn send_home(&mut self, row: Row, place: &Place) {
+        let row = match self.env.world.maps.iter().find(|map| map.name == place.map && !map.instanced) {
+            Some(map) => Row { zone: map.zone_at(place.position).id, zone_generation: 0, ..row },
+            None => {
+                let why = format!("entity {} stays in the database: the world has no map {:?}", row.id, place.map);
+                self.events.push(Event::Warn(why));
+                // Only a restart can bring the map back, so until then the row is not adopted again.
+                Row { zone_generation: self.epoch.generation, ..row }
+            }
+        };
+        self.saver.keep(row, &mut self.tally);
     }
 }

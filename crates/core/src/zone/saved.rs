@@ -95,15 +95,8 @@ impl Zone {
         Ok((entity, saved.place, saved.exit))
     }
 
-    /// With the entity comes its zone, if that is on another map. A changed world leaves such rows here.
-    pub(super) fn revive_entity(&self, row: &Row) -> Result<(Entity, Option<ZoneId>), String> {
-        let (entity, place, _) = self.revive(row, row.saved.as_deref().unwrap_or_default())?;
-        if place.map == self.map().name {
-            return Ok((entity, None));
-        }
-        let map = self.env.world.maps.iter().find(|map| map.name == place.map && !map.instanced);
-        let map = map.ok_or_else(|| format!("the world has no map {:?} that always runs", place.map))?;
-        Ok((entity, Some(map.zone_at(place.position).id)))
+    pub(super) fn revive_entity(&self, row: &Row) -> Result<(Entity, Place), String> {
+        self.revive(row, row.saved.as_deref().unwrap_or_default()).map(|(entity, place, _)| (entity, place))
     }
 
     /// A character goes back to where it was; failing that to its instance's exit; failing that to a spawn point.

@@ -201,7 +201,7 @@ fn an_entity_whose_zone_is_gone_returns_to_its_own_map_or_waits_for_it() {
         assert_eq!(owner.map(|(_, zone)| zone.id()), home);
         if home.is_none() {
             assert_eq!(sim.store().rows()[&saved.id].saved, saved.saved);
-            assert!(sim.warnings()[0].contains("no map \"isle\""), "{:?}", sim.warnings());
+            assert!(matches!(sim.warnings(), [once] if once.contains("no map \"isle\"")), "{:?}", sim.warnings());
         }
     }
 }
