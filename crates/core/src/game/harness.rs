@@ -178,12 +178,9 @@ impl<G: Game> Harness<G> {
 mod tests {
     use tickmesh_wire::Short;
     use tickmesh_wire::input::VIEW_STEPS;
-    use tickmesh_wire::notice::Reason;
 
     use super::*;
     use crate::game::{Kind, KindSpec};
-    use crate::storage::{Reply, Request};
-    use crate::zone::Order;
 
     struct Bare;
 
@@ -196,31 +193,6 @@ mod tests {
         fn kinds(&self) -> Vec<KindSpec> {
             vec![KindSpec::character(Kind("player"))]
         }
-    }
-
-    #[test]
-    fn a_ban_that_overtakes_a_claim_keeps_the_character_out() {
-        let mut harness = Harness::new(Bare, World::load("field").unwrap());
-        let (character, zone) = (harness.store.create_character("cheat", "cheat"), harness.zone.id());
-        let ticket = Ticket { character, session: SessionId(1), resume: false, zone };
-        let link = Link { gateway: ServerId(2), client: 1, path: 0 };
-        let (generation, mut ban) = (harness.zone.epoch().generation, None);
-        let mut letter = Letter::Attach(Attach { ticket, link, search: Search::Over, hops: 0 });
-        loop {
-            harness.zone.handle(harness.now, zone::Input::Letter(letter));
-            let Some(Event::Store(id, request)) = harness.zone.take_events().pop() else { break };
-            let is_claim = matches!(request, Request::Claim { .. });
-            let mut reply = harness.store.execute(Fence { zone, generation }, request);
-            let Reply::Character(Some(found)) = &mut reply else { panic!("{reply:?}") };
-            found.ban = ban.clone();
-            if is_claim && ban.replace("cheating".to_string()).is_none() {
-                assert!(harness.zone.obey(&Order::KickAccount("cheat".into(), Reason::Banned.into())).is_empty());
-            }
-            letter = Letter::Stored { generation, id, reply: Some(Box::new(reply)) };
-        }
-        assert!(ban.is_some());
-        harness.run(Duration::from_secs(2));
-        assert!(harness.zone.obey(&Order::Report(None)).is_empty());
     }
 
     /// It is here since no client of ours can forge a view, and a harness's zone can be given any input.

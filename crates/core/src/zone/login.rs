@@ -30,9 +30,10 @@ struct Login {
     attach: Attach,
     request: u64,
     asked_at: Duration,
-    is_claim: bool,
-    /// Whether an account has been banned since it was asked, so that its answer may miss a ban.
-    is_outdated: bool,
+    /// The character's account, once it has been read and is being claimed.
+    claim: Option<String>,
+    /// A ban that came after the claim was sent, and that its answer may miss.
+    kick: Option<Goodbye>,
     rivals: Vec<Attach>,
 }
 
@@ -42,11 +43,13 @@ pub(super) struct Logins(BTreeMap<EntityId, Login>);
 impl Logins {
     /// While a claim is under way its character stays put, since its generation is about to change.
     pub(super) fn is_claiming(&self, character: EntityId) -> bool {
-        self.0.get(&character).is_some_and(|login| login.is_claim)
+        self.0.get(&character).is_some_and(|login| login.claim.is_some())
     }
 
-    pub(super) fn outdate(&mut self) {
-        self.0.values_mut().for_each(|login| login.is_outdated = true);
+    pub(super) fn kick(&mut self, account: &str, goodbye: &Goodbye) {
+        for login in self.0.values_mut().filter(|login| login.claim.as_deref() == Some(account)) {
+            login.kick = Some(goodbye.clone());
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -71,7 +74,7 @@ impl Zone {
             } else if ticket.resume || seat.replaced.contains(&ticket.session) {
                 self.hang_up(link, Some(Reason::Replaced.into()));
             } else if seat.doom.is_none() {
-                self.ask_for(attach, true);
+                self.ask_for(attach, Some(seat.account.clone()));
             }
         } else if self.stage != Stage::Running
             || self.peers.is_handing_off(character)
@@ -83,7 +86,7 @@ impl Zone {
         {
             self.forward(zone, attach);
         } else {
-            self.ask_for(attach, false);
+            self.ask_for(attach, None);
         }
     }
 
@@ -95,15 +98,15 @@ impl Zone {
         }
     }
 
-    fn ask_for(&mut self, attach: Attach, is_claim: bool) {
+    fn ask_for(&mut self, attach: Attach, claim: Option<String>) {
         if self.logins.0.len() < MAX_LOGINS {
             let Ticket { character, session, resume, .. } = attach.ticket;
-            let request = self.ask_store(if is_claim {
+            let request = self.ask_store(if claim.is_some() {
                 Request::Claim { character, session, resume }
             } else {
                 Request::Load(character)
             });
-            let login = Login { attach, request, asked_at: self.now, is_claim, is_outdated: false, rivals: Vec::new() };
+            let login = Login { attach, request, asked_at: self.now, claim, kick: None, rivals: Vec::new() };
             self.logins.0.insert(character, login);
         } else {
             self.tally.drop(DropReason::QueueFull);
@@ -132,11 +135,9 @@ impl Zone {
         let Some((_, login)) = self.logins.0.extract_if(.., |_, login| login.request == request).next() else { return };
         let (attach, resume) = (login.attach, login.attach.ticket.resume);
         let outcome = match reply {
-            Some(Reply::Character(Some(_))) if login.is_claim && login.is_outdated => {
-                self.ask_for(attach, true);
-                Ok(())
+            Some(Reply::Character(Some(character))) if login.claim.is_some() => {
+                self.enter(attach, character, login.kick)
             }
-            Some(Reply::Character(Some(character))) if login.is_claim => self.enter(attach, character),
             Some(Reply::Character(Some(character))) => self.consider(attach, &character),
             Some(Reply::Character(None)) => {
                 Err(if resume { Reason::SessionEnded } else { Reason::NoSuchCharacter }.into())
@@ -176,15 +177,15 @@ impl Zone {
         {
             return Err(Reason::Full.into());
         } else {
-            self.ask_for(attach, true);
+            self.ask_for(attach, Some(character.account.clone()));
         }
         Ok(())
     }
 
     /// Starts a stream for a character that has been claimed.
-    fn enter(&mut self, attach: Attach, character: Character) -> Result<(), Goodbye> {
+    fn enter(&mut self, attach: Attach, character: Character, kick: Option<Goodbye>) -> Result<(), Goodbye> {
         let (id, ticket, epoch) = (character.row.id, attach.ticket, character.row.epoch);
-        let refusal = self.refusal(ticket, &character);
+        let refusal = self.refusal(ticket, &character).or(kick);
         let identity = (character.account, character.name);
         let mut seat = Box::new(Seat::new(self.now, identity, ticket.session, attach.link, epoch.generation as u8));
         seat.was_heard = ticket.resume;

@@ -100,7 +100,7 @@ impl Zone {
         self.guard(|zone| {
             match order {
                 Order::Save => zone.save_soon(),
-                Order::KickAccount(..) => zone.logins.outdate(),
+                Order::KickAccount(account, goodbye) => zone.logins.kick(account, goodbye),
                 _ => {}
             }
             for &PlayerReport { id, .. } in &reports {

@@ -163,6 +163,21 @@ fn logins_past_1024_that_wait_for_the_database_are_ignored_until_they_are_asked_
 }
 
 #[test]
+fn a_ban_that_overtakes_a_claim_keeps_that_account_out() {
+    let mut rig = Rig::new();
+    rig.is_store_slow = true;
+    let [cheat, honest] = ["cheat", "honest"].map(|name| rig.store.create_character(name, name));
+    [cheat, honest].into_iter().for_each(|character| rig.attach(character, character.0));
+    rig.answer_asked();
+    assert!(rig.zones[WEST].logins.is_claiming(cheat));
+    rig.zones[WEST]
+        .obey(&crate::zone::Order::KickAccount("cheat".into(), tickmesh_wire::notice::Reason::Banned.into()));
+    rig.wake_store();
+    rig.run(1);
+    assert_eq!((Vec::from_iter(rig.zones[WEST].seats.keys().copied()), &rig.closed), (vec![honest], &vec![cheat.0]));
+}
+
+#[test]
 fn rivals_past_16_for_a_character_that_is_being_loaded_are_ignored() {
     let mut rig = Rig::new();
     rig.is_store_slow = true;

@@ -159,6 +159,10 @@ impl Rig {
     /// Has the database answer what has waited, and at once from now on.
     pub(super) fn wake_store(&mut self) {
         self.is_store_slow = false;
+        self.answer_asked();
+    }
+
+    pub(super) fn answer_asked(&mut self) {
         std::mem::take(&mut self.asked).into_iter().for_each(|(side, id, request)| self.answer(side, id, request));
     }
 
