@@ -168,7 +168,7 @@ function drawLevel() {
     if (!zone?.running || zone.target_server_id) ground.setLineDash([8, 6]);
     ground.stroke();
     ground.globalAlpha = 1;
-    const state = !zone ? "not open" : zone.target_server_id ? "moving" : zone.running ? "" : "waiting for a server";
+    const state = !zone ? "not open" : zone.target_server_id ? "moving" : zone.running ? "" : "waiting to run";
     const text = `${zone?.name ?? area.name}  ·  ${state || counted(zone?.players ?? 0)}`;
     drawLabel(ground, text, [Math.max(x, 0) + 12, Math.max(y, 0) + 12], colour);
     ground.restore();

@@ -27,8 +27,7 @@ impl Control {
             );
             return Err(Status::failed_precondition(problem));
         } else if world.is_some_and(|world| world != self.fingerprint) {
-            let problem =
-                "its world is not the cluster's (level, zones, tick rate, tuning or movement); give the same --world";
+            let problem = "its world is not the cluster's (maps, zones, doors, tick rate, view, tuning or movement); give the same --world";
             return Err(Status::failed_precondition(problem));
         } else if database.is_some_and(|database| database != self.database) {
             return Err(Status::failed_precondition("its database is not the cluster's; give the same --database"));

@@ -171,9 +171,10 @@ pub(crate) fn parse(world: &'static str) -> Command {
         let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
         let flag = flag.trim_start_matches('-').split(' ').next().unwrap_or_default();
         let of_verbs = std::env::args_os().map(|word| variable(&format!("{}-{flag}", word.display())));
+        let is_set = |name: &String| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         _ = error.print();
         if matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue)
-            && let Some(name) = of_verbs.chain([variable(flag)]).find(|name| std::env::var_os(name).is_some())
+            && let Some(name) = of_verbs.chain([variable(flag)]).find(is_set)
         {
             crate::say(format_args!("The variable {name} is set, and is used when the flag is not given."));
         }
