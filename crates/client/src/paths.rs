@@ -181,7 +181,10 @@ impl Paths {
             self.open(now, token, Some(number));
             self.trouble = Some((now + NEXT_SPARE, ask_at));
         }
-        let asks = now >= ask_at && (is_silent || is_unheard);
+        // Another path that reaches its gateway waits only for the zone, where a further login would race with it.
+        let is_waiting = (self.list.iter())
+            .any(|path| path.hello.is_some() && !self.is_active(path.id) && now < path.netcode.heard_at() + ASK_AFTER);
+        let asks = now >= ask_at && (is_silent || is_unheard) && !is_waiting;
         self.trouble.iter_mut().filter(|_| asks).for_each(|(_, ask_at)| *ask_at = now + ASK_AFTER);
         asks
     }

@@ -257,6 +257,10 @@ impl Gateway {
             let payload = Notice::Goodbye(goodbye.clone()).encode();
             return if now > *until { self.hang_up(now, index) } else { self.netcode.send(now, index, &payload) };
         } else if self.stop_at.is_some_and(|at| now > at) {
+            // A player whose zone is away cannot move yet. A goodbye would end a session that outlasts even a crash.
+            if self.has_others && session.route.is_some() {
+                return self.hang_up(now, index);
+            }
             return self.say_goodbye(now, index, Reason::ShuttingDown.into());
         }
         let Some(hello) = session.hello else {

@@ -58,6 +58,31 @@ fn a_draining_gateway_moves_its_clients_with_no_pause() {
 }
 
 #[test]
+fn a_gateway_that_stops_while_the_zones_are_away_ends_no_session() {
+    let stops: [fn(&mut Sim, tickmesh_wire::ServerId); 2] = [Sim::terminate, Sim::kill];
+    let cases = [(false, 0), (false, 4), (true, 0), (true, 4)];
+    for (stop, (is_killed, lead_s)) in stops.into_iter().flat_map(|stop| cases.map(|case| (stop, case))) {
+        let mut sim = Sim::new(setup(field(100, 30), (1, 2)));
+        sim.crowd(10, WALK, "rtt=40ms");
+        sim.pass(secs(5));
+        let (host, gateway) = (sim.zone_servers()[0], gateway_of(&mut sim, 0));
+        if is_killed {
+            sim.kill(host)
+        } else {
+            sim.freeze(host, secs(10))
+        }
+        sim.pass(secs(lead_s));
+        stop(&mut sim, gateway);
+        sim.pass(secs(10 - lead_s));
+        assert_eq!(sim.gateways().len(), 1);
+        sim.start_zone_server();
+        let checks = Vec::from_iter((0..10).map(|bot| sim.stats(bot).checks));
+        sim.wait(secs(10), |sim| (0..10).all(|bot| sim.stats(bot).checks > checks[bot] + 30));
+        assert_eq!((sim.report().disconnects, sim.avatars()), (0, 10));
+    }
+}
+
+#[test]
 fn an_empty_gateway_waits_for_tokens_on_their_way_unless_it_is_the_last() {
     let mut sim = Sim::new(setup(field(100, 30), (1, 2)));
     sim.terminate(sim.gateways()[0]);
