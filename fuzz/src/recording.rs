@@ -127,7 +127,11 @@ struct Cluster {
 
 impl Cluster {
     fn directory(&self) -> Directory {
-        let directory = self.store.cluster().directory(ENV.world.versions(ENV.rules.movement()), Settings::default());
+        let directory = self.store.cluster().directory(
+            ENV.world.versions(ENV.rules.movement()),
+            ENV.rules.needs(&ENV.world),
+            Settings::default(),
+        );
         let servers = self.hosts.keys().map(|&id| (id, id.to_string())).collect();
         Directory { servers, gateways: vec![GATEWAY], ..directory }
     }

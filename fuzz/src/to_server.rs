@@ -7,6 +7,7 @@ use tickmesh_client::PathId;
 use tickmesh_core::cluster::gateway::Gateway;
 use tickmesh_core::format::mesh::Message;
 use tickmesh_core::tally::Count;
+use tickmesh_wire::Capabilities;
 use tickmesh_wire::MAX_DATAGRAM_BYTES;
 use tickmesh_wire::message::{self, ToServer};
 use tickmesh_wire::netcode::{self, ConnectToken};
@@ -54,7 +55,13 @@ pub(super) fn run(input: &[u8]) -> bool {
 }
 
 pub(super) fn hello() -> Vec<u8> {
-    Notice::Hello(Hello { versions: RECORDING.directory.versions, path: 1, zone: None }).encode()
+    Notice::Hello(Hello {
+        versions: RECORDING.directory.versions,
+        path: 1,
+        zone: None,
+        capabilities: Capabilities::ALL,
+    })
+    .encode()
 }
 
 /// Runs a handshake, and says hello if it succeeds.

@@ -11,6 +11,7 @@ use tickmesh_wire::netcode::{ConnectToken, InvalidToken};
 use tickmesh_wire::notice::{Goodbye, Notice, Reason, Versions};
 use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, LinkStats, MAX_PAYLOAD_BYTES, SendError, ZoneId};
 
+use crate::changes::Changes;
 use crate::paths::{PathId, Paths, Transmit};
 use crate::play::{Play, Surprise};
 use crate::{Config, Controls, Event, Stats};
@@ -43,6 +44,7 @@ pub struct Client {
     goodbye: Option<Goodbye>,
     events: VecDeque<Event>,
     event_bytes: usize,
+    changes: Changes,
     stats: Stats,
     now: Duration,
     joined_at: Option<Duration>,
@@ -70,6 +72,7 @@ impl Client {
             goodbye: None,
             events: VecDeque::new(),
             event_bytes: 0,
+            changes: Changes::default(),
             stats: Stats::default(),
             now,
             joined_at: None,
@@ -173,6 +176,7 @@ impl Client {
         }
         (self.connection, self.play, self.reported) =
             (Some(Connection::new(self.now, stream)), None, LinkStats::default());
+        self.note_changes();
         self.unacked_since = None;
         self.paths.revoke(None);
         self.paths.spent.clear();
@@ -204,7 +208,7 @@ impl Client {
         match message {
             Message::Game(json) => self.push(Event::Game(json.into())),
             Message::System(ToClient::Welcome(welcome)) => match welcome.tuning.check() {
-                Ok(()) => self.play = self.play.take().or_else(|| Some(Play::new(self.now, welcome))),
+                Ok(()) => self.play = self.play.take().or_else(|| Some(Play::new(self.now, &self.config, welcome))),
                 Err((_, problem)) => self.end(Goodbye::from(Reason::Violation).detail(&problem)),
             },
             Message::System(ToClient::Zone(zone)) => {
@@ -217,6 +221,16 @@ impl Client {
             Message::System(ToClient::Spare(spare)) => self.paths.add_spare(spare),
             Message::System(ToClient::Revoke(number)) => self.paths.revoke(Some(number)),
             Message::System(ToClient::Broadcast(text)) => self.push(Event::Broadcast(text)),
+            Message::System(ToClient::Catalog(catalog)) => match (catalog.check(), &mut self.play) {
+                (Ok(()), Some(play)) => play.catalog = catalog,
+                (Ok(()), None) => {}
+                (Err(problem), _) => self.end(Goodbye::from(Reason::Violation).detail(&problem)),
+            },
+            Message::System(ToClient::Courses { map, is_whole, courses }) => {
+                if let Some(play) = &mut self.play {
+                    play.stage.handle_courses(map, is_whole, courses);
+                }
+            }
         }
     }
 
@@ -229,10 +243,14 @@ impl Client {
         let playing = self.play.as_mut().filter(|play| play.snap.is_some());
         let ticks = playing.map_or(0, |play| play.update(now, &self.config, controls));
         self.stats.ticks += ticks;
+        for ability in self.play.as_mut().map(|play| std::mem::take(&mut play.used)).unwrap_or_default() {
+            self.push(Event::Used(ability));
+        }
+        self.note_changes();
         self.report();
         self.send_packets(ticks > 0);
 
-        let death = self.paths.tend(now, self.versions, self.zone);
+        let death = self.paths.tend(now, self.versions, self.config.capabilities, self.zone);
         let Some(connection) = &self.connection else {
             // The first token's gateway may have stopped since it was issued.
             if self.paths.is_unanswered() && self.paths.repair(now, false) {
@@ -249,6 +267,17 @@ impl Client {
             self.end(Reason::TimedOut.into());
         } else if self.paths.repair(now, is_unheard) {
             self.push(Event::NeedToken);
+        }
+    }
+
+    fn note_changes(&mut self) {
+        if self.config.entity_events {
+            let mut changes = std::mem::take(&mut self.changes);
+            let events = changes.look(self.entities(), self.me().and_then(|me| self.entity(me)));
+            self.changes = changes;
+            for event in events {
+                self.push(event);
+            }
         }
     }
 
@@ -315,6 +344,16 @@ impl Client {
             self.sent_at = now;
             self.unacked_since.get_or_insert(now);
         }
+    }
+
+    /// Starts an ability with the next input, and returns whether it is ready. [`Event::Used`] follows when it happens,
+    /// with no round trip. An input starts at most one.
+    pub fn use_ability(&mut self, name: impl AsRef<str>) -> bool {
+        let is_ready = self.abilities().any(|ability| ability.is_ready && ability.spec.name == name.as_ref());
+        if let Some(play) = self.play.as_mut().filter(|_| is_ready) {
+            play.start_ability(name.as_ref());
+        }
+        is_ready
     }
 
     /// Sends the game a command, which is JSON.

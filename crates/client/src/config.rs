@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use glam::{Quat, Vec3};
+use tickmesh_wire::Capabilities;
 use tickmesh_wire::input::Buttons;
 use tickmesh_world::{Movement, World};
 
@@ -19,14 +20,31 @@ pub struct Config {
     pub tolerance_m: f32,
     /// How long to go on trying to resume.
     pub patience: Duration,
+    /// Whether to report [`crate::Event::Entered`], [`crate::Event::Left`] and [`crate::Event::Changed`].
+    pub entity_events: bool,
     pub(crate) gated_checks: bool,
+    pub(crate) capabilities: Capabilities,
 }
 
 impl Config {
     /// The standard movement, and exact checks.
     pub fn new(world: impl Into<Arc<World>>) -> Self {
         let patience = Duration::from_secs(100);
-        Self { world: world.into(), movement: Movement::default(), tolerance_m: 0.0, patience, gated_checks: false }
+        Self {
+            world: world.into(),
+            movement: Movement::default(),
+            tolerance_m: 0.0,
+            patience,
+            entity_events: false,
+            gated_checks: false,
+            capabilities: Capabilities::ALL,
+        }
+    }
+
+    /// States no capabilities, as a client of release 1 does.
+    #[doc(hidden)]
+    pub fn pose_as_release_1(&mut self) {
+        self.capabilities = Capabilities::NONE;
     }
 
     /// Compares only after a warm-up, and only on consecutive acks: the scheme that ours is measured against.
@@ -60,6 +78,8 @@ pub struct Controls {
     pub pitch: f32,
     /// Used while flying. With none, the ship comes to a stop.
     pub helm: Option<Helm>,
+    /// Crouches, in a world that allows it. In water it dives.
+    pub crouch: bool,
 }
 
 impl Controls {
@@ -71,6 +91,11 @@ impl Controls {
     /// With these buttons down too.
     pub fn pressing(self, buttons: Buttons) -> Self {
         Self { buttons: self.buttons | buttons, ..self }
+    }
+
+    /// Crouching or not.
+    pub fn crouching(self, crouch: bool) -> Self {
+        Self { crouch, ..self }
     }
 
     /// With a hand on the helm.

@@ -1,9 +1,9 @@
 //! What the client tells the application.
 
-use tickmesh_wire::ZoneId;
 use tickmesh_wire::motion::Motion;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::snapshot::SnapCause;
+use tickmesh_wire::{EntityId, ZoneId};
 
 /// Something that happened.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +31,19 @@ pub enum Event {
     Broadcast(String),
     /// The session is over. This is the last event.
     Disconnected(Goodbye),
+    /// The player has just used the ability of this name, by its own prediction.
+    Used(String),
+    /// An entity is now among [`crate::Client::entities`]. This and the next two need [`crate::Config::entity_events`].
+    Entered(EntityId),
+    /// An entity no longer is. After [`Self::Restarted`], all leave and enter again.
+    Left(EntityId),
+    /// A field of an entity in view, or of the player's own, has a new value.
+    Changed {
+        /// Whose.
+        entity: EntityId,
+        /// The field's place among its kind's.
+        field: usize,
+    },
 }
 
 /// A part of [`Motion`].
@@ -44,6 +57,10 @@ pub enum MotionField {
     Grounded,
     Dodge,
     Custom,
+    Stance,
+    Ride,
+    /// Abilities, resources or modifiers, which are kept beside the motion.
+    Status,
 }
 
 /// Where a prediction and the server first differed.
@@ -59,6 +76,7 @@ pub struct Correction {
     pub predicted: Motion,
     /// What the server says.
     pub server: Motion,
+    pub(crate) has_other_status: bool,
 }
 
 impl Correction {
@@ -78,14 +96,24 @@ impl Correction {
             (MotionField::Grounded, f64::from(ours.grounded != theirs.grounded)),
             (MotionField::Dodge, ticks.into()),
             (MotionField::Custom, ours.custom.abs_diff(theirs.custom).into()),
+            (MotionField::Stance, f64::from(ours.stance != theirs.stance)),
+            (MotionField::Ride, f64::from(ours.ride.map(|it| it.platform) != theirs.ride.map(|it| it.platform))),
+            (MotionField::Status, f64::from(self.has_other_status)),
         ]
         .into_iter()
         .filter(|&(_, amount)| amount > 0.0)
     }
 
-    /// How far apart the two positions are.
+    /// How far apart the two positions are. For a rider, that is on its platform.
     pub fn distance_m(&self) -> f64 {
-        self.predicted.position_m().distance(self.server.position_m())
+        distance_m(&self.predicted, &self.server)
+    }
+}
+
+pub(crate) fn distance_m(ours: &Motion, theirs: &Motion) -> f64 {
+    match ours.ride.zip(theirs.ride).filter(|(ours, theirs)| ours.platform == theirs.platform) {
+        Some((ours, theirs)) => ours.position_m().distance(theirs.position_m()),
+        None => ours.position_m().distance(theirs.position_m()),
     }
 }
 

@@ -179,8 +179,15 @@ impl History {
         self.fields.drain(..self.fields.partition_point(|(from, _)| *from <= oldest).saturating_sub(1));
     }
 
-    /// Its pose at a fractional tick, and the state that this starts from.
-    pub(crate) fn pose_at(&self, tick: f64, log: &Log, rate: TickRate) -> Option<(Vec3, Quat, Transform)> {
+    /// Its pose at a fractional tick, and the state that this starts from. `place` gives where a point of a platform is
+    /// then.
+    pub(crate) fn pose_at(
+        &self,
+        tick: f64,
+        log: &Log,
+        rate: TickRate,
+        place: impl Fn(u16, Vec3) -> Vec3,
+    ) -> Option<(Vec3, Quat, Transform)> {
         let (mut from, mut later) = (self.newest()?, None);
         let mut earlier = self.entries(log).skip(1);
         while from.tick.0 as f64 > tick
@@ -190,10 +197,11 @@ impl History {
         }
         let (state, past) = (from.transform, tick - from.tick.0 as f64);
         let (position, rotation) = match later.filter(|_| past >= 0.0) {
-            Some(to) => state.pose_towards(&to.transform, past as f32, (to.tick - from.tick) as f32, rate),
+            Some(to) => state.pose_towards(&to.transform, (past as f32, (to.tick - from.tick) as f32), rate, place),
             None => {
                 let ahead_s = (past * rate.seconds()).clamp(0.0, MAX_EXTRAPOLATION_S) as f32;
-                (state.position_m() + state.velocity_m_s() * ahead_s, state.angles().to_quat())
+                let position = state.position_m() + state.velocity_m_s() * ahead_s;
+                (state.platform().map_or(position, |platform| place(platform, position)), state.angles().to_quat())
             }
         };
         Some((position, rotation, state))

@@ -21,6 +21,8 @@
 //!
 //! [`Client`] is the same without sockets or a clock, for an engine that brings its own.
 
+mod abilities;
+mod changes;
 mod client;
 mod config;
 mod draw_clock;
@@ -31,26 +33,31 @@ mod pacer;
 mod paths;
 mod play;
 mod predictor;
+mod projectiles;
 mod sight;
+mod stage;
 mod stats;
 mod udp;
 
+pub use abilities::{AbilityState, ModifierState, ResourceState};
 pub use client::Client;
 pub use config::{Config, Controls, Helm};
 pub use event::{Correction, Event, MotionField};
 pub use paths::{PathId, Transmit};
+pub use projectiles::Projectile;
 pub use sight::{Entity, Pose};
 pub use stats::Stats;
+pub use tickmesh_wire::ability::{Ability, AbilityMove, AbilitySpec, Modifier, ModifierSpec, Resource, ResourceSpec};
 pub use tickmesh_wire::input::{Buttons, Input};
-pub use tickmesh_wire::motion::{Angles, Motion};
+pub use tickmesh_wire::motion::{Angles, Motion, Ride, Stance};
 pub use tickmesh_wire::netcode::InvalidToken;
 pub use tickmesh_wire::notice::{Goodbye, Reason};
-pub use tickmesh_wire::schema::{Field, FieldInfo, FieldType, KindInfo, Shape, Value};
+pub use tickmesh_wire::schema::{Ballistics, Field, FieldInfo, FieldType, Kind, KindInfo, Shape, Solid, Value};
 pub use tickmesh_wire::snapshot::{FlightLimits, Mode, SnapCause};
 pub use tickmesh_wire::{Delivery, EntityId, SendError, TickRate, Tuning, ZoneId};
 pub use tickmesh_world::{
-    Area, DVec3, Door, IVec3, Level, Map, Marker, Movement, Properties, Quat, Rect, Spawn, Surroundings, Triangle,
-    Vec2, Vec3, World, WorldError, ZoneArea, walk,
+    Area, DVec3, Door, Hull, IVec3, Level, Map, Marker, Movement, Placement, Platform, Properties, Quat, Rect, Spawn,
+    Stop, Surroundings, Triangle, Vec2, Vec3, Volume, World, WorldError, ZoneArea, walk,
 };
 #[doc(hidden)]
 pub use udp::PathSocket;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tickmesh_wire::message::Spare;
 use tickmesh_wire::netcode::{self, ClientState, ConnectToken};
 use tickmesh_wire::notice::{Hello, Notice, Reason, Versions};
-use tickmesh_wire::{DropReason, ServerId, ZoneId};
+use tickmesh_wire::{Capabilities, DropReason, ServerId, ZoneId};
 
 /// A gateway speaks at least ten times a second, so this much silence is a dead path.
 const SILENCE: Duration = Duration::from_millis(450);
@@ -155,7 +155,13 @@ impl Paths {
     }
 
     /// Keeps the handshakes going. Returns why the last path died, if it just did.
-    pub(crate) fn tend(&mut self, now: Duration, versions: Versions, zone: Option<ZoneId>) -> Option<Reason> {
+    pub(crate) fn tend(
+        &mut self,
+        now: Duration,
+        versions: Versions,
+        capabilities: Capabilities,
+        zone: Option<ZoneId>,
+    ) -> Option<Reason> {
         let is_heard = self.list.iter().any(|path| self.is_active(path.id) && now <= path.netcode.heard_at() + SILENCE);
         for path in &mut self.list {
             // The link that lets a login connect may let the session go on too, which costs no further snap.
@@ -164,7 +170,8 @@ impl Paths {
             }
             if path.netcode.state() == ClientState::Connected && self.active != Some(path.id) && now >= path.hello_at {
                 self.hellos += u32::from(path.hello.is_none());
-                let hello = Notice::Hello(Hello { versions, path: *path.hello.get_or_insert(self.hellos), zone });
+                let hello =
+                    Notice::Hello(Hello { versions, path: *path.hello.get_or_insert(self.hellos), zone, capabilities });
                 path.hello_at = now + HELLO_INTERVAL;
                 self.transmits.extend(path.send(now, &hello.encode()));
             }
@@ -248,7 +255,7 @@ pub(crate) mod tests {
         let mut paths = Paths::default();
         for port in 1..=300 {
             paths.open(Duration::ZERO, token(port), None);
-            paths.tend(Duration::ZERO, Versions::default(), None);
+            paths.tend(Duration::ZERO, Versions::default(), Capabilities::ALL, None);
         }
         assert!(std::iter::from_fn(|| paths.poll_transmit()).map(|it| it.to.port()).eq(45..=300));
     }

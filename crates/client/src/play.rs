@@ -1,8 +1,10 @@
 //! One stream's play: the snapshots that come in, and the ticks that go out.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use glam::Vec3;
+use tickmesh_wire::ability::Catalog;
 use tickmesh_wire::bits::BitReader;
 use tickmesh_wire::input::{Buttons, Input, InputHistory, VIEW_STEPS};
 use tickmesh_wire::message::Welcome;
@@ -10,11 +12,15 @@ use tickmesh_wire::motion::{Angles, Motion};
 use tickmesh_wire::snapshot::{Basis, Header, SnapCause};
 use tickmesh_wire::{DropReason, PacketNumber, Short, Tick};
 use tickmesh_world::Surroundings;
+use tickmesh_world::character::{self, Stepper};
+use tickmesh_world::projectile::{self, Trajectory};
 
 use crate::draw_clock::DrawClock;
 use crate::others::Others;
 use crate::pacer::{FREEZE, Pacer};
-use crate::predictor::{Predictor, Verdict};
+use crate::predictor::{Confirmation, Ground, Predictor, State, Verdict};
+use crate::projectiles::OwnShot;
+use crate::stage::Stage;
 use crate::{Config, Controls, Correction, Stats};
 
 /// A correction's visible error shrinks by a factor of e in this long.
@@ -30,53 +36,72 @@ pub(crate) struct Play {
     pub(crate) welcome: Welcome,
     /// The last snap applied; none until the first snapshot.
     pub(crate) snap: Option<u8>,
-    pub(crate) map: u16,
-    pub(crate) switches: Vec<u16>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) stage: Stage,
     pub(crate) predictor: Predictor,
     pub(crate) pacer: Pacer,
     pub(crate) clock: DrawClock,
     pub(crate) others: Others,
     /// The player's state in the newest snapshot.
     pub(crate) server: Motion,
+    pub(crate) own_shots: Vec<OwnShot>,
+    /// The names of the abilities that have been used, until the application is told.
+    pub(crate) used: Vec<String>,
     /// What is left to fade of past corrections.
     error: Vec3,
     updated_at: Duration,
     latched: Buttons,
+    /// The ability for the next input.
+    ability: Option<u16>,
+    /// Of the newest snapshot.
+    tick: Tick,
     starved_ticks: u32,
+    surprises: u8,
 }
 
 impl Play {
-    pub(crate) fn new(now: Duration, welcome: Welcome) -> Self {
+    pub(crate) fn new(now: Duration, config: &Config, welcome: Welcome) -> Self {
         Self {
             snap: None,
-            map: 0,
-            switches: Vec::new(),
+            catalog: Arc::default(),
+            stage: Stage::new(config.world.clone(), &welcome),
             predictor: Predictor::new(),
             pacer: Pacer::new(now, welcome.rate),
             clock: DrawClock::new(now, welcome.rate, welcome.tick),
             others: Others::default(),
             server: Motion::default(),
+            own_shots: Vec::new(),
+            used: Vec::new(),
             error: Vec3::ZERO,
             updated_at: now,
             latched: Buttons::NONE,
+            ability: None,
+            tick: welcome.tick,
             starved_ticks: 0,
+            surprises: 0,
             welcome,
         }
     }
 
-    pub(crate) fn surroundings<'a>(&'a self, config: &'a Config) -> Surroundings<'a> {
-        Surroundings::new(
-            &config.world.maps[usize::from(self.map)],
-            &self.welcome.tuning,
-            self.welcome.rate,
-            &self.switches,
-        )
+    /// As they are drawn.
+    pub(crate) fn surroundings(&self) -> Surroundings<'_> {
+        self.stage.at(self.clock.drawn())
+    }
+
+    /// With a rider where its platform is drawn.
+    pub(crate) fn carried(&self, mut motion: Motion) -> Motion {
+        character::carry_to(&self.surroundings(), &mut motion);
+        motion
     }
 
     /// Where the player is drawn: between its last two ticks, and off by what is left of its corrections.
     pub(crate) fn drawn_position(&self) -> Vec3 {
-        let Predictor { previous, motion, .. } = &self.predictor;
-        previous.position_m().lerp(motion.position_m(), self.tick_fraction().into()).as_vec3() + self.error
+        let [from, to] = [self.predictor.previous, self.predictor.state.motion].map(|it| self.carried(it).position_m());
+        from.lerp(to, self.tick_fraction().into()).as_vec3() + self.error
+    }
+
+    pub(crate) fn start_ability(&mut self, name: &str) {
+        self.ability = self.catalog.find_ability(name);
     }
 
     pub(crate) fn tick_fraction(&self) -> f32 {
@@ -93,44 +118,53 @@ impl Play {
         stats: &mut Stats,
     ) -> Result<Option<Surprise>, DropReason> {
         let header = Header::read(reader)?;
-        if matches!(header.basis, Basis::Snap { map, .. } if usize::from(map) >= config.world.maps.len()) {
+        if matches!(header.basis, Basis::Snap { map, .. } if !self.stage.has_map(map)) {
             return Err(DropReason::Malformed);
         }
         let tick = self.clock.expand(now, header.tick);
-        let age = self.others.apply(packet, tick, reader, self.welcome.rate)?;
+        let applied = self.others.apply(packet, tick, reader, &self.welcome, self.clock.drawn());
+        self.stage.follow(&self.others);
+        let age = applied?;
         if !is_newest {
             return Ok(None);
         }
         self.clock.handle_snapshot(now, tick, age);
         self.count(tick, &header, stats);
-        (self.server, self.switches) = (header.motion, header.switches);
+        self.server = header.motion;
+        self.stage.set_switches(header.switches);
 
-        match header.basis {
+        let state = State { motion: header.motion, status: header.status };
+        let surprise = match header.basis {
             Basis::Snap { cause, mode, map } if self.snap != Some(header.snap) => {
-                (self.snap, self.map, self.error) = (Some(header.snap), map, Vec3::ZERO);
-                self.predictor.snap(mode, header.motion);
+                self.snap = Some(header.snap);
+                self.error = Vec3::ZERO;
+                self.stage.set_map(map);
+                self.predictor.snap(mode, state);
                 self.pacer.restart(now);
-                Ok(Some(Surprise::Snapped(cause)))
+                Some(Surprise::Snapped(cause))
             }
             Basis::Input { number, waiting, drifted } if self.snap == Some(header.snap) => {
-                let drawn = self.drawn_position();
-                let Self { welcome, map, switches, predictor, .. } = self;
-                let surroundings =
-                    Surroundings::new(&config.world.maps[usize::from(*map)], &welcome.tuning, welcome.rate, switches);
-                let verdict = predictor.compare(config, &surroundings, (number, waiting, drifted), header.motion);
-                self.error += drawn - self.drawn_position();
                 self.pacer.handle_report(&header.pacing, round_trip);
-                stats.checks +=
-                    u64::from(matches!(verdict, Verdict::Agreed | Verdict::Tolerated | Verdict::Corrected(_)));
-                stats.tolerated_checks += u64::from(matches!(verdict, Verdict::Tolerated));
-                Ok(if let Verdict::Corrected(correction) = verdict {
-                    Some(Surprise::Corrected(correction))
-                } else {
-                    None
-                })
+                self.check(config, Confirmation { number, waiting, drifted, state }, stats)
             }
-            _ => Ok(None),
-        }
+            _ => None,
+        };
+        stats.abilities += self.predictor.take_confirmed_uses();
+        let undone = self.predictor.take_undone();
+        let drawn = self.clock.drawn();
+        self.own_shots
+            .retain(|shot| !undone.contains(&shot.input) && shot.is_needed(&self.welcome, &self.others, drawn));
+        Ok(surprise)
+    }
+
+    fn check(&mut self, config: &Config, confirmation: Confirmation, stats: &mut Stats) -> Option<Surprise> {
+        let drawn = self.drawn_position();
+        let ground = Ground { stepper: Stepper::new(&config.movement, &self.catalog), stage: &self.stage };
+        let verdict = self.predictor.compare(config, ground, confirmation);
+        self.error += drawn - self.drawn_position();
+        stats.checks += u64::from(matches!(verdict, Verdict::Agreed | Verdict::Tolerated | Verdict::Corrected(_)));
+        stats.tolerated_checks += u64::from(matches!(verdict, Verdict::Tolerated));
+        if let Verdict::Corrected(correction) = verdict { Some(Surprise::Corrected(correction)) } else { None }
     }
 
     fn count(&mut self, tick: Tick, header: &Header, stats: &mut Stats) {
@@ -141,6 +175,14 @@ impl Play {
         self.starved_ticks = header.pacing.starved_ticks;
         if self.snap == Some(header.snap) {
             stats.distance_m += self.server.position_m().distance(header.motion.position_m());
+        }
+        let ticks = (tick - std::mem::replace(&mut self.tick, tick)).max(0) as u64;
+        if [&self.server, &header.motion].iter().all(|motion| motion.ride.is_some() && motion.grounded) {
+            stats.ridden_ticks += ticks;
+        }
+        let before = std::mem::replace(&mut self.surprises, header.status.as_ref().map_or(0, |it| it.surprises));
+        if header.status.is_some() && self.snap.is_some() {
+            stats.surprises += u64::from(self.surprises.wrapping_sub(before));
         }
         for newest in
             self.others.iter().filter(|slot| slot.id != self.welcome.you).filter_map(|slot| slot.history.newest())
@@ -164,25 +206,43 @@ impl Play {
         self.error *= (-now.saturating_sub(self.updated_at).as_secs_f32() / FADE_S).exp();
         (self.updated_at, self.latched) = (now, self.latched | controls.buttons);
         // The controls answer the last frame that was drawn, so that is what a shot was aimed at.
-        let view = Short((self.clock.drawn() * VIEW_STEPS + 0.5) as u64 as u16);
+        let view = (self.clock.drawn() * VIEW_STEPS + 0.5) as u64;
+        let seen = view as f64 / VIEW_STEPS;
         self.clock.advance(now);
 
-        let surroundings = Surroundings::new(
-            &config.world.maps[usize::from(self.map)],
-            &self.welcome.tuning,
-            self.welcome.rate,
-            &self.switches,
-        );
         let axes = controls.axes.map(|axis| (axis.clamp(-1.0, 1.0) * 127.0).round() as i8);
         let (angles, mut ticks) = (Angles::from_radians(controls.yaw, controls.pitch, 0.0), 0);
         while self.pacer.poll_tick(now) {
             let mut input = Input::new(self.latched | controls.buttons, axes, angles);
-            input.view = view;
-            if self.predictor.tick(config, &surroundings, input, controls.helm) {
-                (self.latched, ticks) = (Buttons::NONE, ticks + 1);
+            input.view = Short(view as u16);
+            // A server that has no use for it may be of release 1, which could not read it.
+            input.crouch = controls.crouch
+                && (self.welcome.tuning.crouch_height_m > 0.0 || !self.stage.at(seen).map.water.is_empty());
+            input.ability = self.ability.take();
+            let ground = Ground { stepper: Stepper::new(&config.movement, &self.catalog), stage: &self.stage };
+            if let Some(acts) = self.predictor.tick(ground, input, seen, controls.helm) {
+                self.latched = Buttons::NONE;
+                ticks += 1;
+                for ability in acts.used {
+                    self.show_use(ability, seen);
+                }
             }
         }
         ticks
+    }
+
+    /// Tells the application of an ability that the last input used, and launches its projectile.
+    fn show_use(&mut self, ability: u16, tick: f64) {
+        let spec = &self.catalog.abilities[usize::from(ability)];
+        self.used.push(spec.name.clone());
+        let Some((name, speed_m_s)) = &spec.projectile else { return };
+        let Some((index, kind)) = (0..).zip(&self.welcome.kinds).find(|(_, kind)| kind.name == *name) else { return };
+        if let Some(ballistics) = kind.ballistics.filter(|ballistics| ballistics.is_valid()) {
+            let from = projectile::muzzle(&self.predictor.state.motion, &self.welcome.tuning);
+            let trajectory = Trajectory::predict(&ballistics, &from, *speed_m_s, tick, self.welcome.rate);
+            let shot = OwnShot::new(self.predictor.next_number() - 1, index, trajectory, &self.stage.at(tick));
+            self.own_shots.push(shot);
+        }
     }
 
     /// The body of the next packet.

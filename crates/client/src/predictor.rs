@@ -1,14 +1,19 @@
 //! Runs the player's own inputs ahead of the server, and replays them when the server disagrees.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use glam::{IVec3, Vec3};
+use tickmesh_wire::ability::Status;
 use tickmesh_wire::input::{Input, MAX_INPUTS_PER_PACKET};
 use tickmesh_wire::motion::{Angles, Motion, to_grid};
 use tickmesh_wire::snapshot::Mode;
 use tickmesh_wire::{InputNumber, Short};
-use tickmesh_world::{Surroundings, flight};
+use tickmesh_world::character::{Acts, Stepper};
+use tickmesh_world::flight;
 
+use crate::event::distance_m;
+use crate::stage::Stage;
 use crate::{Config, Correction, Helm};
 
 /// Four seconds at the highest tick rate. The server is never that far behind without a snap.
@@ -27,32 +32,79 @@ pub(crate) enum Verdict {
     Corrected(Box<Correction>),
 }
 
+/// All that an input's result follows from, beside the input and the stage.
+#[derive(Default, Clone, PartialEq)]
+pub(crate) struct State {
+    pub(crate) motion: Motion,
+    pub(crate) status: Option<Arc<Status>>,
+}
+
+impl State {
+    fn uses(&self) -> u8 {
+        self.status.as_ref().map_or(0, |status| status.uses)
+    }
+}
+
+/// What the server says of the player's inputs.
+pub(crate) struct Confirmation {
+    /// The last that it stepped.
+    pub(crate) number: Short,
+    /// How many more it holds.
+    pub(crate) waiting: u16,
+    pub(crate) drifted: bool,
+    pub(crate) state: State,
+}
+
+/// What a step is taken with.
+#[derive(Clone, Copy)]
+pub(crate) struct Ground<'a> {
+    pub(crate) stepper: Stepper<'a>,
+    pub(crate) stage: &'a Stage,
+}
+
+struct Entry {
+    input: Input,
+    /// Of the platforms: the input's view, in full.
+    tick: f64,
+    after: State,
+    /// How many abilities it used, until it has been compared.
+    uses: u8,
+}
+
 pub(crate) struct Predictor {
     pub(crate) mode: Mode,
-    /// The states after the last input but one, and after the last.
+    /// After the last input but one.
     pub(crate) previous: Motion,
-    pub(crate) motion: Motion,
-    /// Each input since the last one compared, with the state after it.
-    history: VecDeque<(Input, Motion)>,
+    /// After the last.
+    pub(crate) state: State,
+    /// Each input since the last one compared.
+    history: VecDeque<Entry>,
     /// The number of the next input.
     next: InputNumber,
     /// The first input that the server is not known to have.
     unacknowledged: InputNumber,
     /// The last input compared, unless there has been none since the snap.
     compared: Option<InputNumber>,
+    /// The server's count of uses then.
+    server_uses: u8,
+    confirmed_uses: u64,
+    /// Inputs whose predicted abilities did not happen after all.
+    undone: Vec<InputNumber>,
 }
 
 impl Predictor {
     pub(crate) fn new() -> Self {
-        let (next, motion) = (InputNumber::FIRST, Motion::default());
         Self {
             mode: Mode::Walking,
-            previous: motion,
-            motion,
+            previous: Motion::default(),
+            state: State::default(),
             history: VecDeque::new(),
-            next,
-            unacknowledged: next,
+            next: InputNumber::FIRST,
+            unacknowledged: InputNumber::FIRST,
             compared: None,
+            server_uses: 0,
+            confirmed_uses: 0,
+            undone: Vec::new(),
         }
     }
 
@@ -65,10 +117,40 @@ impl Predictor {
         self.compared.is_some()
     }
 
-    pub(crate) fn snap(&mut self, mode: Mode, motion: Motion) {
-        (self.mode, self.previous, self.motion, self.compared) = (mode, motion, motion, None);
+    pub(crate) fn take_confirmed_uses(&mut self) -> u64 {
+        std::mem::take(&mut self.confirmed_uses)
+    }
+
+    pub(crate) fn take_undone(&mut self) -> Vec<InputNumber> {
+        std::mem::take(&mut self.undone)
+    }
+
+    fn first(&self) -> InputNumber {
+        self.next - self.history.len() as i64
+    }
+
+    pub(crate) fn snap(&mut self, mode: Mode, state: State) {
+        self.count_uses(self.history.len(), &state);
+        self.mode = mode;
+        self.previous = state.motion;
+        self.state = state;
+        self.compared = None;
         self.unacknowledged = self.next;
         self.history.clear();
+    }
+
+    /// Of the uses that the first so many inputs were predicted to make, the server's count confirms the earliest.
+    fn count_uses(&mut self, inputs: usize, server: &State) {
+        let mut left = server.uses().wrapping_sub(std::mem::replace(&mut self.server_uses, server.uses()));
+        let first = self.first();
+        for (at, entry) in (0..).zip(self.history.iter_mut().take(inputs)).filter(|(_, entry)| entry.uses > 0) {
+            let confirmed = entry.uses.min(left);
+            left -= confirmed;
+            self.confirmed_uses += u64::from(confirmed);
+            if confirmed < std::mem::take(&mut entry.uses) {
+                self.undone.push(first + at);
+            }
+        }
     }
 
     /// Two seconds of inputs cover the server's largest bank and its longest buffer. It has no use for older ones.
@@ -79,110 +161,155 @@ impl Predictor {
     /// The inputs that the server may lack, newest first.
     pub(crate) fn unacknowledged(&self, hz: u32) -> Vec<Input> {
         let count = ((self.next - self.unacknowledged).max(0) as usize).min(Self::cap(hz));
-        self.history.iter().rev().take(count).map(|(input, _)| *input).collect()
+        self.history.iter().rev().take(count).map(|entry| entry.input).collect()
     }
 
-    /// Makes and applies one input. Returns false if a flight must wait for the server to see its start.
-    pub(crate) fn tick(
-        &mut self,
-        config: &Config,
-        surroundings: &Surroundings,
-        mut input: Input,
-        helm: Option<Helm>,
-    ) -> bool {
-        self.previous = self.motion;
+    /// Makes and applies one input, with the platforms as at a world tick. Returns nothing if a flight must wait for the
+    /// server to see its start.
+    pub(crate) fn tick(&mut self, ground: Ground, mut input: Input, tick: f64, helm: Option<Helm>) -> Option<Acts> {
+        let motion = self.state.motion;
+        self.previous = motion;
         if let Mode::Flying(_, limits) = self.mode {
+            let surroundings = &ground.stage.at(tick);
             if !self.is_confirmed() && self.history.len() >= (surroundings.rate.hz() as usize / 2).max(8) {
-                return false;
+                return None;
             }
             let (position, angles): (IVec3, _) = match helm {
                 Some(Helm::Place(position, rotation)) => (to_grid(position.as_dvec3()), Angles::from_quat(rotation)),
                 Some(Helm::Steer(velocity, rotation)) => {
-                    (flight::steer(surroundings, &limits, &self.motion, velocity), Angles::from_quat(rotation))
+                    (flight::steer(surroundings, &limits, &motion, velocity), Angles::from_quat(rotation))
                 }
-                None => (flight::steer(surroundings, &limits, &self.motion, Vec3::ZERO), self.motion.angles),
+                None => (flight::steer(surroundings, &limits, &motion, Vec3::ZERO), motion.angles),
             };
             (input.flight, input.angles) = (Some(position), angles);
         }
-        step(config, surroundings, self.mode, &mut self.motion, &input);
+        let acts = step(ground, self.mode, &mut self.state, &input, tick);
+        // The server might know better, and use it to the player's surprise.
+        input.ability.take_if(|_| acts.was_refused);
+        if acts.has_blinked {
+            self.previous = self.state.motion;
+        }
         if self.history.len() == MAX_HISTORY {
             self.history.pop_front();
         }
-        self.history.push_back((input, self.motion));
+        self.history.push_back(Entry { input, tick, after: self.state.clone(), uses: acts.used.len() as u8 });
         self.next += 1;
-        true
+        Some(acts)
     }
 
-    /// Takes the server's state after an input, of which it holds `waiting` more.
-    pub(crate) fn compare(
-        &mut self,
-        config: &Config,
-        surroundings: &Surroundings,
-        (number, waiting, drifted): (Short, u16, bool),
-        server: Motion,
-    ) -> Verdict {
-        let (number, first) = (self.next.expand(number), self.next - self.history.len() as i64);
+    /// Takes the server's state after an input.
+    pub(crate) fn compare(&mut self, config: &Config, ground: Ground, confirmation: Confirmation) -> Verdict {
+        let Confirmation { number, waiting, drifted, state: mut server } = confirmation;
+        let (number, first) = (self.next.expand(number), self.first());
         if !(first..self.next).contains(&number) {
             return Verdict::NotCompared;
         }
+        self.count_uses((number - first) as usize + 1, &server);
         self.history.drain(..(number - first) as usize);
         self.unacknowledged = (number + 1 + i64::from(waiting)).min(self.next);
-        let (predicted, agreed) = (self.history[0].1, self.compared.replace(number));
+        let agreed = self.compared.replace(number);
+        let predicted = self.history[0].after.motion;
+        let has_other_status = self.history[0].after.status != server.status;
+        if server.motion.ride.is_some() && server.motion.ride == predicted.ride {
+            // The server has carried it on to the present.
+            server.motion.position = predicted.position;
+        }
 
         let is_gated =
             config.gated_checks && (agreed != Some(number - 1) || number - InputNumber::FIRST < GATE_WARM_UP);
-        let is_tolerated = config.tolerance_m > 0.0
-            && predicted.position_m().distance(server.position_m()) <= config.tolerance_m.into();
+        let is_tolerated =
+            config.tolerance_m > 0.0 && distance_m(&predicted, &server.motion) <= config.tolerance_m.into();
         let is_settling = drifted && agreed.is_none();
         if matches!(self.mode, Mode::Seated(_)) {
-            (self.previous, self.motion) = (server, server);
+            self.previous = server.motion;
+            self.state = server;
             return Verdict::NotCompared;
         } else if is_gated && !is_settling {
             return Verdict::NotCompared;
-        } else if predicted == server {
+        } else if predicted == server.motion && !has_other_status {
             return Verdict::Agreed;
-        } else if is_tolerated {
+        } else if is_tolerated && !has_other_status {
             return Verdict::Tolerated;
         }
-        (self.history[0].1, self.previous, self.motion) = (server, server, server);
-        for (input, after) in self.history.iter_mut().skip(1) {
-            self.previous = self.motion;
-            step(config, surroundings, self.mode, &mut self.motion, input);
-            *after = self.motion;
+        let correction = Correction {
+            input: number.0,
+            agreed_input: agreed.unwrap_or(first - 1).min(number - 1).0,
+            predicted,
+            server: server.motion,
+            has_other_status,
+        };
+        match self.replay(ground, server) {
+            _ if is_settling => Verdict::Settled,
+            true => Verdict::Corrected(Box::new(correction)),
+            false => Verdict::Agreed,
         }
-        let agreed_input = agreed.unwrap_or(first - 1).min(number - 1).0;
-        if is_settling {
-            Verdict::Settled
-        } else {
-            Verdict::Corrected(Box::new(Correction { input: number.0, agreed_input, predicted, server }))
+    }
+
+    /// Starts again from the server's state after the first input. Returns whether that changed the player's path, which
+    /// a new ability or more mana does not.
+    fn replay(&mut self, ground: Ground, server: State) -> bool {
+        let first = self.first();
+        let mut has_moved = !is_same_step(&self.history[0].after.motion, &server.motion);
+        self.history[0].after = server.clone();
+        self.previous = server.motion;
+        self.state = server;
+        for (at, entry) in (0..).zip(&mut self.history).skip(1) {
+            let before = self.state.motion;
+            let acts = step(ground, self.mode, &mut self.state, &entry.input, entry.tick);
+            self.previous = if acts.has_blinked { self.state.motion } else { before };
+            has_moved |= !is_same_step(&entry.after.motion, &self.state.motion);
+            entry.after = self.state.clone();
+            if acts.used.len() < entry.uses.into() {
+                entry.uses = acts.used.len() as u8;
+                self.undone.push(first + at);
+            }
         }
+        has_moved
     }
 }
 
-fn step(config: &Config, surroundings: &Surroundings, mode: Mode, motion: &mut Motion, input: &Input) {
+/// A rider's place is that on its platform, whatever the time.
+fn is_same_step(ours: &Motion, theirs: &Motion) -> bool {
+    let mut theirs = *theirs;
+    theirs.platform_time = ours.platform_time;
+    if theirs.ride.is_some() {
+        theirs.position = ours.position;
+    }
+    *ours == theirs
+}
+
+fn step(ground: Ground, mode: Mode, State { motion, status }: &mut State, input: &Input, tick: f64) -> Acts {
+    let surroundings = &ground.stage.at(tick);
     match (mode, input.flight) {
-        (Mode::Walking, _) => config.movement.step(surroundings, motion, input),
+        (Mode::Walking, _) => return ground.stepper.step(surroundings, motion, status, input),
         // The client is the authority: whether the move was legal is for the server to say.
         (Mode::Flying(..), Some(position)) => flight::arrive(surroundings, motion, (position, input.angles)),
         _ => {}
     }
+    Acts::default()
 }
 
 #[cfg(test)]
 mod tests {
+    use tickmesh_wire::ability::Catalog;
+    use tickmesh_wire::message::Welcome;
+
     use super::*;
-    use crate::{Tuning, World};
+    use crate::World;
 
     #[test]
     fn only_the_newest_512_inputs_are_kept_for_replay() {
-        let (config, tuning) = (Config::new(World::load("field").unwrap()), Tuning::default());
-        let surroundings = Surroundings::new(&config.world.maps[0], &tuning, config.world.rate, &[]);
-        let (mut predictor, mut elsewhere) = (Predictor::new(), Motion::default());
-        (0..600).for_each(|_| assert!(predictor.tick(&config, &surroundings, Input::default(), None)));
-        elsewhere.set_position_m([5.0, 0.0, 5.0].into());
+        let (config, catalog) = (Config::new(World::load("field").unwrap()), Catalog::default());
+        let World { rate, tuning, .. } = *config.world;
+        let welcome = Welcome { you: Default::default(), rate, tick: Default::default(), tuning, kinds: Vec::new() };
+        let stage = Stage::new(config.world.clone(), &welcome);
+        let ground = Ground { stepper: Stepper::new(&config.movement, &catalog), stage: &stage };
+        let mut predictor = Predictor::new();
+        (0..600).for_each(|_| assert!(predictor.tick(ground, Input::default(), 0.0, None).is_some()));
         let mut compare = |age: i64| {
             let number = (predictor.next_number() - age).short();
-            predictor.compare(&config, &surroundings, (number, 0, false), elsewhere)
+            let state = State { motion: Motion::at([5.0, 0.0, 5.0].into()), status: None };
+            predictor.compare(&config, ground, Confirmation { number, waiting: 0, drifted: false, state })
         };
         assert!(matches!(compare(513), Verdict::NotCompared));
         assert!(matches!(compare(512), Verdict::Corrected(_)));

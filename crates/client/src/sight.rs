@@ -1,15 +1,15 @@
 //! What the application draws.
 
 use glam::{Quat, Vec3};
-use tickmesh_wire::motion::Motion;
+use tickmesh_wire::motion::{Motion, Stance};
 use tickmesh_wire::schema::{Field, FieldType, KindInfo, Value};
 use tickmesh_wire::snapshot::Mode;
 use tickmesh_wire::{EntityId, ZoneId};
-use tickmesh_world::Surroundings;
+use tickmesh_world::{Placement, Platform, Surroundings};
 
-use crate::Client;
 use crate::others::Slot;
 use crate::play::Play;
+use crate::{AbilityState, Client, ModifierState, Projectile, ResourceState, abilities, projectiles};
 
 /// Where something is drawn.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Pose {
     pub position: Vec3,
     /// For a character, where it looks.
     pub rotation: Quat,
-    /// In metres a second.
+    /// In metres a second. A rider's leaves out its platform's.
     pub velocity: Vec3,
 }
 
@@ -41,6 +41,10 @@ pub struct Entity<'a> {
     pub newest_tick: u64,
     /// Its position in that update, with no interpolation.
     pub newest_position: Vec3,
+    /// Whether it stands, crouches, swims or climbs.
+    pub stance: Stance,
+    /// The platform that it rides, by its place among the map's.
+    pub platform: Option<u16>,
 }
 
 impl Entity<'_> {
@@ -55,22 +59,29 @@ impl Entity<'_> {
     }
 }
 
-impl Play {
-    fn entity<'a>(&'a self, slot: &'a Slot) -> Option<Entity<'a>> {
-        let (position, rotation, state) =
-            slot.history.pose_at(self.clock.drawn(), &self.others.log, self.welcome.rate)?;
-        let (newest, kind) = (slot.history.newest()?, self.welcome.kinds.get(usize::from(slot.kind))?);
-        let pose = Pose { position, rotation, velocity: state.velocity_m_s() };
-        Some(Entity {
-            id: slot.id,
-            kind,
-            kind_index: slot.kind,
-            pose,
-            fields: slot.history.newest_fields(),
-            newest_tick: newest.tick.0,
-            newest_position: newest.transform.position_m(),
-        })
-    }
+fn entity<'a>(play: &'a Play, slot: &'a Slot) -> Option<Entity<'a>> {
+    let (drawn, welcome) = (play.clock.drawn(), &play.welcome);
+    let on_deck = |tick, platform, point| play.stage.at(tick).point_on(platform, point);
+    let (position, rotation, state) =
+        slot.history
+            .pose_at(drawn, &play.others.log, welcome.rate, |platform, point| on_deck(drawn, platform, point))?;
+    let (newest, kind) = (slot.history.newest()?, welcome.kinds.get(usize::from(slot.kind))?);
+    let pose = match kind.ballistics.and_then(|_| projectiles::flight(slot, welcome, drawn)) {
+        Some((trajectory, age)) => projectiles::pose(&trajectory, age),
+        None => Pose { position, rotation, velocity: state.velocity_m_s() },
+    };
+    let point = newest.transform.position_m();
+    Some(Entity {
+        id: slot.id,
+        kind,
+        kind_index: slot.kind,
+        pose,
+        fields: slot.history.newest_fields(),
+        newest_tick: newest.tick.0,
+        newest_position: newest.transform.platform().map_or(point, |it| on_deck(newest.tick.0 as f64, it, point)),
+        stance: state.stance(),
+        platform: state.platform(),
+    })
 }
 
 impl Client {
@@ -86,16 +97,32 @@ impl Client {
     /// Where to draw the player, or the ship that it is in: predicted, and smooth between ticks and corrections.
     pub fn pose(&self) -> Option<Pose> {
         let play = self.playing()?;
-        let (previous, motion) = (&play.predictor.previous, &play.predictor.motion);
+        let (previous, motion) = (&play.predictor.previous, &play.predictor.state.motion);
         let rotation = previous.angles.to_quat().slerp(motion.angles.to_quat(), play.tick_fraction());
         let predicted = Pose { position: play.drawn_position(), rotation, velocity: motion.velocity_m_s().as_vec3() };
         let seat = if let Mode::Seated(ship) = play.predictor.mode { self.entity(ship) } else { None };
         Some(seat.map_or(predicted, |ship| ship.pose))
     }
 
-    /// The player's exact state after its latest input. The next input's shot starts from here.
+    /// The player's exact state after its latest input. The next input's shot starts from here. A rider is where its
+    /// platform is drawn.
     pub fn predicted(&self) -> Option<Motion> {
-        Some(self.playing()?.predictor.motion)
+        self.playing().map(|play| play.carried(play.predictor.state.motion))
+    }
+
+    /// The abilities that the player has been granted, in the game's order, as its prediction has them.
+    pub fn abilities(&self) -> impl Iterator<Item = AbilityState<'_>> {
+        self.playing().into_iter().flat_map(abilities::abilities)
+    }
+
+    /// Every resource of the game in the same way, once the player has had an ability or a modifier.
+    pub fn resources(&self) -> impl Iterator<Item = ResourceState<'_>> {
+        self.playing().into_iter().flat_map(abilities::resources)
+    }
+
+    /// The player's modifiers in the same way.
+    pub fn modifiers(&self) -> impl Iterator<Item = ModifierState<'_>> {
+        self.playing().into_iter().flat_map(abilities::modifiers)
     }
 
     /// The player's state in the server's newest snapshot.
@@ -123,9 +150,28 @@ impl Client {
         self.zone
     }
 
-    /// The map that the player is on, with its doors as they are now, and the server's tuning and tick rate.
+    /// The map that the player is on, with its doors and colliders as they are now, its platforms as they are drawn, and
+    /// the server's tuning and tick rate.
     pub fn surroundings(&self) -> Option<Surroundings<'_>> {
-        Some(self.playing()?.surroundings(&self.config))
+        Some(self.playing()?.surroundings())
+    }
+
+    /// The platforms of the player's map, and where to draw each in this frame.
+    pub fn platforms(&self) -> impl Iterator<Item = (&Platform, Placement)> {
+        self.surroundings().into_iter().flat_map(|surroundings| {
+            (0..)
+                .zip(&surroundings.map.platforms)
+                .filter_map(move |(index, it)| Some((it, surroundings.platform(index)?)))
+        })
+    }
+
+    /// The projectiles to draw in this frame. The player's own are here from the frame in which it launches them.
+    pub fn projectiles(&self) -> impl Iterator<Item = Projectile<'_>> {
+        self.playing().into_iter().flat_map(|Play { welcome, others, own_shots, clock, .. }| {
+            let own = own_shots.iter().filter(|shot| shot.is_needed(welcome, others, clock.drawn()));
+            let known = others.iter().filter_map(|slot| projectiles::draw(slot, welcome, clock.drawn()));
+            own.filter_map(|shot| shot.draw(welcome, clock.drawn())).chain(known)
+        })
     }
 
     /// The game's kinds of entity.
@@ -138,18 +184,22 @@ impl Client {
         Some(self.playing()?.clock.drawn())
     }
 
-    /// Every entity in view but the player's own.
+    /// Every entity in view but the player's own and the projectiles.
     pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
         self.playing().into_iter().flat_map(|play| {
             // One that has just come into view waits until the moment that is drawn reaches its first state.
             let is_shown = |slot: &&Slot| slot.id != play.welcome.you && slot.history.has_begun(play.clock.drawn());
-            play.others.iter().filter(is_shown).filter_map(|slot| play.entity(slot))
+            play.others
+                .iter()
+                .filter(is_shown)
+                .filter_map(|slot| entity(play, slot))
+                .filter(|entity| entity.kind.ballistics.is_none())
         })
     }
 
-    /// One entity in view, which may be the player's own.
+    /// One entity in view, which may be the player's own or a projectile. It is found in constant time.
     pub fn entity(&self, id: EntityId) -> Option<Entity<'_>> {
         let play = self.playing()?;
-        play.entity(play.others.iter().find(|slot| slot.id == id)?)
+        entity(play, play.others.find(id)?)
     }
 }

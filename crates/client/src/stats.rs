@@ -56,4 +56,10 @@ pub struct Stats {
     pub buffer_ticks: u16,
     /// How far behind the newest snapshot others are drawn.
     pub draw_delay: Duration,
+    /// Uses of abilities that were predicted, and that the server confirmed.
+    pub abilities: u64,
+    /// Modifiers, pushes and impulses that the rules gave or ended, once the player has had an ability or a modifier.
+    pub surprises: u64,
+    /// Ticks between two snapshots that both had the player standing on a platform.
+    pub ridden_ticks: u64,
 }

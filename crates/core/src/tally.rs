@@ -74,6 +74,16 @@ pub enum Count {
     LedgerRetries,
     /// Rays and spheres whose view time was outside what is allowed.
     ClampedRewinds,
+    /// Abilities that players used.
+    AbilityUses,
+    /// Abilities that a client started, and that its character could not use.
+    RefusedAbilities,
+    /// Modifiers that the rules gave.
+    Modifiers,
+    /// Projectiles that were launched.
+    Projectiles,
+    /// Inputs whose platform time was outside what is allowed.
+    ClampedPlatformTimes,
     /// Different mistakes that the rules made, such as naming a field that no kind has.
     Mistakes,
     /// Panics that stopped a zone.

@@ -57,6 +57,12 @@ pub struct Report {
     pub up_kbit_s: f64,
     /// The largest datagram either way.
     pub max_datagram_bytes: usize,
+    /// Own abilities that were predicted, and that the server confirmed.
+    pub abilities: u64,
+    /// Effects of others that changed a bot's movement.
+    pub surprises: u64,
+    /// Ticks that the server had a bot standing on a platform.
+    pub ridden_ticks: u64,
     /// What the scripts counted.
     #[serde(flatten)]
     pub score: Score,
@@ -93,6 +99,9 @@ impl Report {
             checks: sum(|it| it.checks),
             corrections: sum(|it| it.corrections),
             tolerated_checks: sum(|it| it.tolerated_checks),
+            abilities: sum(|it| it.abilities),
+            surprises: sum(|it| it.surprises),
+            ridden_ticks: sum(|it| it.ridden_ticks),
             snaps: sum(|it| it.snaps),
             starved_ticks: sum(|it| it.starved_ticks),
             mean_buffer_ticks: ratio(sum(|it| it.buffer_ticks_sum) as f64, snapshots),
@@ -131,6 +140,12 @@ impl fmt::Display for Report {
             "traffic     {down_kbit_s:.1} kbit/s down, {up_kbit_s:.1} up, largest {max_datagram_bytes} bytes"
         )?;
         write!(out, "distance    {mean_distance_m:.0} m each")?;
+        if self.abilities + self.surprises > 0 {
+            write!(out, "\nabilities   {} confirmed, and {} effects of others", self.abilities, self.surprises)?;
+        }
+        if self.ridden_ticks > 0 {
+            write!(out, "\nplatforms   ridden for {} ticks", self.ridden_ticks)?;
+        }
         if shots > 0 {
             write!(out, "\nshots       {shots}, of which {hits} hit and {clamped_shots} were past the rewind limit")?;
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use glam::{IVec3, Quat, Vec3};
 
 use crate::bits::{BitReader, BitWriter};
-use crate::motion::{Angles, Motion, round};
+use crate::motion::{Angles, Motion, Stance, round};
 use crate::schema::{MAX_FIELDS, Value};
 use crate::{DropReason, TickRate};
 
@@ -18,8 +18,11 @@ const STEPS_PER_M: i32 = 128;
 const STEPS_PER_M_S: i32 = 16;
 /// Angles keep their top 12 bits, a tenth of a degree.
 const ANGLE_SHIFT: u32 = 4;
+/// In place of a field's index, it says that the stance and the platform follow.
+const FOOTING: usize = 31;
+const _: () = assert!(FOOTING >= MAX_FIELDS);
 
-/// Where an entity is at one tick, and how it moves.
+/// Where an entity is at one tick, and how it moves. A rider's position and velocity are in its platform's frame.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Transform {
     position: IVec3,
@@ -27,6 +30,16 @@ pub struct Transform {
     angles: [i16; 3],
     /// Counts teleports, in three bits. Nothing is drawn or hit between two states that differ in it.
     pub warp: u8,
+    footing: Footing,
+}
+
+/// What seldom changes.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[repr(Rust, packed)]
+struct Footing {
+    stance: Stance,
+    /// One more than the platform's place among its map's, or zero.
+    platform: u16,
 }
 
 /// An entity's replicated state at one tick.
@@ -40,15 +53,30 @@ pub struct EntityState {
 
 impl Transform {
     /// Rounds an exact motion. The velocity is the way from `previous` in one tick, so a resting entity has none.
+    /// A rider's `previous` is on its platform.
     pub fn new(motion: &Motion, previous: IVec3, rate: TickRate, warp: u8) -> Self {
-        let moved_m = (motion.position.as_dvec3() - previous.as_dvec3()) / crate::motion::STEPS_PER_M;
+        let position = motion.ride.map_or(motion.position, |ride| ride.position).as_dvec3();
+        let platform = motion.ride.map_or(0, |ride| ride.platform.saturating_add(1));
+        let moved_m = (position - previous.as_dvec3()) / crate::motion::STEPS_PER_M;
         let velocity = round(moved_m * f64::from(rate.hz()) * f64::from(STEPS_PER_M_S));
         Self {
-            position: round(motion.position_m() * f64::from(STEPS_PER_M)),
+            position: round(position / crate::motion::STEPS_PER_M * f64::from(STEPS_PER_M)),
             velocity: velocity.to_array().map(|axis| axis.clamp(i16::MIN.into(), i16::MAX.into()) as i16),
             angles: motion.angles.0.map(|angle| angle.wrapping_add(1 << (ANGLE_SHIFT - 1)) >> ANGLE_SHIFT),
             warp: warp & 7,
+            footing: Footing { stance: motion.stance, platform },
         }
+    }
+
+    /// Whether it stands, crouches, swims or climbs.
+    pub fn stance(&self) -> Stance {
+        self.footing.stance
+    }
+
+    /// The platform that it rides.
+    #[inline]
+    pub fn platform(&self) -> Option<u16> {
+        self.footing.platform.checked_sub(1)
     }
 
     /// The position in metres.
@@ -73,10 +101,25 @@ impl Transform {
     }
 
     /// Where it is `at` ticks on, given its next known state `span` ticks on. Drawing and rewinding both use this.
-    pub fn pose_towards(&self, later: &Self, at: f32, span: f32, rate: TickRate) -> (Vec3, Quat) {
+    /// `place` gives where a point of a platform is at that moment.
+    pub fn pose_towards(
+        &self,
+        later: &Self,
+        (at, span): (f32, f32),
+        rate: TickRate,
+        place: impl Fn(u16, Vec3) -> Vec3,
+    ) -> (Vec3, Quat) {
         let (from, to, rotation) = (self.position_m(), later.position_m(), self.angles().to_quat());
+        let in_world = |state: &Self, point| state.platform().map_or(point, |platform| place(platform, point));
         if self.warp != later.warp {
-            return (from, rotation);
+            return (in_world(self, from), rotation);
+        }
+        let turned = |share| {
+            if self.angles == later.angles { rotation } else { rotation.slerp(later.angles().to_quat(), share) }
+        };
+        if self.platform() != later.platform() {
+            let share = if self.is_moving() { at / span } else { 1.0 - (span - at) }.clamp(0.0, 1.0);
+            return (in_world(self, from).lerp(in_world(later, to), share), turned(share));
         }
         let [first, last] = [self, later].map(|state| state.velocity_m_s() / rate.hz() as f32);
         // No state is sent while an entity rests, so motion next to a rest takes only the ticks that its speed needs.
@@ -93,7 +136,7 @@ impl Transform {
             let bend = (first * span - (to - from)) * (1.0 - share) - (last * span - (to - from)) * share;
             position += bend * share * (1.0 - share);
         }
-        (position, if self.angles == later.angles { rotation } else { rotation.slerp(later.angles().to_quat(), share) })
+        (in_world(self, position), turned(share))
     }
 
     /// Where it would be after `ticks` more, in integers so that both sides agree.
@@ -114,7 +157,7 @@ impl EntityState {
         let (new, old) = (&self.transform, &base.transform);
         writer.triple(new.position.wrapping_sub(old.predict(ticks, rate)).into());
         let same_fields = Arc::ptr_eq(&self.fields, &base.fields) || self.fields == base.fields;
-        let marked = new.warp != old.warp || !same_fields;
+        let marked = new.warp != old.warp || new.footing != old.footing || !same_fields;
         if !writer.flag(marked || new.velocity != old.velocity || new.angles != old.angles) {
             return;
         }
@@ -129,7 +172,11 @@ impl EntityState {
                     value.write(writer);
                 }
             }
-            writer.flag(false);
+            if writer.flag(new.footing != old.footing) {
+                writer.bits(FOOTING as u64, 5);
+                writer.bits(new.footing.stance as u64, 2);
+                writer.unsigned(new.footing.platform.into());
+            }
         }
     }
 }
@@ -146,6 +193,7 @@ pub struct Delta {
     velocity: [i32; 3],
     angles: [i32; 3],
     warp: Option<u8>,
+    footing: Option<Footing>,
     fields: Vec<(usize, Value)>,
 }
 
@@ -160,7 +208,7 @@ impl Delta {
     #[inline]
     pub(crate) fn read_over(&mut self, reader: &mut BitReader) -> Result<(), DropReason> {
         self.position = reader.triple()?;
-        (self.velocity, self.angles, self.warp) = Default::default();
+        (self.velocity, self.angles, self.warp, self.footing) = Default::default();
         self.fields.clear();
         if reader.flag()? { self.read_rest(reader) } else { Ok(()) }
     }
@@ -170,7 +218,10 @@ impl Delta {
         self.warp = reader.optional(|reader| Ok(reader.bits(3)? as u8))?;
         while self.warp.is_some() && reader.flag()? {
             let index = reader.bits(5)? as usize;
-            if index >= MAX_FIELDS || self.fields.last().is_some_and(|(last, _)| index <= *last) {
+            if index == FOOTING {
+                self.footing = Some(Footing { stance: Stance::read(reader)?, platform: reader.unsigned()? });
+                break;
+            } else if index >= MAX_FIELDS || self.fields.last().is_some_and(|(last, _)| index <= *last) {
                 return Err(DropReason::Malformed);
             }
             self.fields.push((index, Value::read(reader)?));
@@ -191,6 +242,7 @@ impl Delta {
             velocity: [0, 1, 2].map(|axis| base.velocity[axis].wrapping_add(self.velocity[axis] as i16)),
             angles: [0, 1, 2].map(|axis| wrap_angle(base.angles[axis].wrapping_add(self.angles[axis] as i16))),
             warp: self.warp.unwrap_or(base.warp),
+            footing: self.footing.unwrap_or(base.footing),
         }
     }
 

@@ -3,6 +3,7 @@
 use glam::IVec3;
 use serde::{Deserialize, Serialize};
 
+use crate::ability::MAX_ABILITIES;
 use crate::bits::{BitReader, BitWriter};
 use crate::motion::{Angles, read_position, write_position};
 use crate::{DropReason, Short};
@@ -11,6 +12,8 @@ use crate::{DropReason, Short};
 pub const MAX_INPUTS_PER_PACKET: usize = 128;
 /// Steps of [`Input::view`] in a tick.
 pub const VIEW_STEPS: f64 = 32.0;
+/// Every button down, and the last ability.
+const MAX_KEYS: usize = ((MAX_ABILITIES + 1) << 17) - 1;
 
 /// Sixteen buttons. Movement reads the first three, and the rest are the game's.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,12 +59,19 @@ pub struct Input {
     pub axes: [i8; 2],
     /// Where the player looks, or how a flown ship is turned.
     pub angles: Angles,
-    /// The world tick at which the player saw the others, in steps of [`VIEW_STEPS`].
+    /// The world tick at which the player saw the others and the platforms, in steps of [`VIEW_STEPS`].
     #[doc(hidden)]
     pub view: Short,
     /// Where a pilot has flown its ship, on the grid of [`crate::motion::Motion::position`].
     #[doc(hidden)]
     pub flight: Option<IVec3>,
+    /// Whether the player wants to crouch, or to dive.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub crouch: bool,
+    /// The ability that the player starts, by its place among the game's.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ability: Option<u16>,
 }
 
 impl Input {
@@ -70,9 +80,15 @@ impl Input {
         Self { buttons, axes, angles, ..Self::default() }
     }
 
+    /// The buttons, with what release 1 lacks above them. A client sets those bits only where the server uses them.
+    fn keys(&self) -> u64 {
+        let ability = self.ability.map_or(0, |index| u64::from(index) + 1);
+        u64::from(self.buttons.0) | u64::from(self.crouch) << 16 | ability << 17
+    }
+
     fn write_delta(&self, base: &Self, writer: &mut BitWriter) {
-        if writer.flag(self.buttons != base.buttons) {
-            writer.unsigned(self.buttons.0.into());
+        if writer.flag(self.keys() != base.keys()) {
+            writer.unsigned(self.keys());
         }
         if writer.flag(self.axes != base.axes) {
             self.axes.iter().for_each(|&axis| writer.bits(axis as u64, 8));
@@ -93,8 +109,11 @@ impl Input {
     }
 
     fn read_delta(base: &Self, reader: &mut BitReader) -> Result<Self, DropReason> {
+        let keys = reader.optional(|reader| reader.count(MAX_KEYS))?.map_or(base.keys(), |keys| keys as u64);
         Ok(Self {
-            buttons: reader.optional(BitReader::unsigned)?.map_or(base.buttons, Buttons),
+            buttons: Buttons(keys as u16),
+            crouch: keys >> 16 & 1 == 1,
+            ability: ((keys >> 17) as u16).checked_sub(1),
             axes: reader.optional(|reader| Ok([reader.bits(8)? as i8, reader.bits(8)? as i8]))?.unwrap_or(base.axes),
             angles: Angles::read_delta(base.angles, reader)?,
             view: match reader.optional(BitReader::signed::<i16>)? {
@@ -124,7 +143,7 @@ pub struct InputHistory {
 
 impl InputHistory {
     /// The most that the header or one input takes, with the flag that ends the list.
-    pub const MAX_PART_BYTES: usize = 35;
+    pub const MAX_PART_BYTES: usize = 38;
 
     /// Writes as many inputs as fit in a payload of `limit_bytes`.
     pub fn write(&self, limit_bytes: usize, writer: &mut BitWriter) {

@@ -4,11 +4,14 @@
 //! and [`input`] and [`snapshot`] are what the two sides say each tick. Every `now` is a [`std::time::Duration`] on the
 //! caller's own monotonic clock.
 
+pub mod ability;
 pub mod bits;
 mod budget;
+mod capability;
 mod channel;
 mod connection;
 mod counter;
+pub mod course;
 mod drop_reason;
 pub mod entity;
 mod ids;
@@ -23,6 +26,7 @@ pub mod schema;
 pub mod snapshot;
 mod tuning;
 
+pub use capability::Capabilities;
 pub use channel::{Delivery, MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES, SendError};
 pub use connection::{Connection, Envelope, LinkStats};
 pub use counter::{InputNumber, PacketNumber, Short, Tick, TickRate};

@@ -1,9 +1,13 @@
 //! What travels on the channels: a game's own bytes, or one of tickmesh's messages as MessagePack with named fields.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::ability::Catalog;
+use crate::course::Courses;
 use crate::schema::KindInfo;
 use crate::{DropReason, EntityId, ServerId, Tick, TickRate, Tuning, ZoneId};
 
@@ -82,6 +86,17 @@ pub enum ToClient {
     Revoke(u32),
     /// An operator's words for everyone.
     Broadcast(String),
+    /// The game's abilities, resources and modifiers, in place of any sent before.
+    Catalog(Arc<Catalog>),
+    /// Where the rules have sent platforms.
+    Courses {
+        /// The map that they are on.
+        map: u16,
+        /// Whether these are all, and replace those sent before.
+        is_whole: bool,
+        /// Those that have changed.
+        courses: Courses,
+    },
 }
 
 /// tickmesh's own messages to a zone.

@@ -5,8 +5,8 @@ use std::f64::consts::TAU;
 use glam::{DVec3, EulerRot, IVec3, Quat, Vec3};
 use serde::{Deserialize, Serialize};
 
-use crate::DropReason;
 use crate::bits::{BitReader, BitWriter};
+use crate::{DropReason, Short};
 
 /// Grid steps in a metre. An `f32` holds every grid point exactly, out to 16 km.
 pub const STEPS_PER_M: f64 = 1024.0;
@@ -63,13 +63,61 @@ impl Angles {
     }
 }
 
+/// How a character holds itself.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
+#[repr(u8)]
+#[non_exhaustive]
+pub enum Stance {
+    /// Upright, on the ground or in the air.
+    #[default]
+    Standing,
+    /// Lower and slower.
+    Crouching,
+    /// In deep water.
+    Swimming,
+    /// On a ladder.
+    Climbing,
+}
+
+impl Stance {
+    fn is_standing(&self) -> bool {
+        *self == Self::Standing
+    }
+
+    pub(crate) fn read(reader: &mut BitReader) -> Result<Self, DropReason> {
+        Self::from_repr(reader.bits(2)? as u8).ok_or(DropReason::Malformed)
+    }
+}
+
+/// A character's place on a moving platform.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ride {
+    /// The platform's place among its map's.
+    pub platform: u16,
+    /// Where the feet are in the platform's own frame, in steps of 1/1024 m.
+    pub position: IVec3,
+}
+
+impl Ride {
+    #[doc(hidden)]
+    pub fn new(platform: u16, position: IVec3) -> Self {
+        Self { platform, position }
+    }
+
+    /// The position in metres.
+    pub fn position_m(&self) -> DVec3 {
+        self.position.as_dvec3() / STEPS_PER_M
+    }
+}
+
 /// All that the movement function carries from one input to the next.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Motion {
     /// Where the feet are, in steps of 1/1024 m.
     pub position: IVec3,
-    /// In steps of 1/256 m/s.
+    /// In steps of 1/256 m/s. A rider's leaves out its platform's.
     pub velocity: IVec3,
     /// Where the character looks.
     pub angles: Angles,
@@ -81,6 +129,16 @@ pub struct Motion {
     pub cooldown_ticks: u16,
     /// Free for a game's own movement function.
     pub custom: u32,
+    /// Whether it stands, crouches, swims or climbs.
+    #[serde(default, skip_serializing_if = "Stance::is_standing")]
+    pub stance: Stance,
+    /// The platform that it stands on, or has jumped from and is still over. Its position follows from this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ride: Option<Ride>,
+    /// On a map with platforms, the time at which its last input had them, as [`crate::input::Input::view`] counts.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform_time: Option<Short>,
 }
 
 /// The nearest grid point within the world's reach. What is not a number becomes zero.
@@ -140,7 +198,31 @@ impl Motion {
             dodge_ticks: reader.unsigned()?,
             cooldown_ticks: reader.unsigned()?,
             custom: reader.unsigned()?,
+            ..Self::default()
         })
+    }
+
+    /// Whether it has anything that release 1 does not know.
+    pub(crate) fn is_extended(&self) -> bool {
+        !self.stance.is_standing() || self.ride.is_some() || self.platform_time.is_some()
+    }
+
+    pub(crate) fn write_extension(&self, writer: &mut BitWriter) {
+        writer.bits(self.stance as u64, 2);
+        if let (true, Some(time)) = (writer.flag(self.platform_time.is_some()), self.platform_time) {
+            time.write(writer);
+        }
+        if let (true, Some(ride)) = (writer.flag(self.ride.is_some()), self.ride) {
+            writer.unsigned(ride.platform.into());
+            write_position(ride.position, writer);
+        }
+    }
+
+    pub(crate) fn read_extension(&mut self, reader: &mut BitReader) -> Result<(), DropReason> {
+        self.stance = Stance::read(reader)?;
+        self.platform_time = reader.optional(Short::read)?;
+        self.ride = reader.optional(|reader| Ok(Ride::new(reader.unsigned()?, read_position(reader)?)))?;
+        Ok(())
     }
 }
 

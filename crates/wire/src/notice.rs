@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DropReason, ServerId, ZoneId};
+use crate::{Capabilities, DropReason, ServerId, ZoneId};
 
 /// What a client must have in common with the server to predict exactly.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,6 +146,8 @@ pub struct Hello {
     pub path: u32,
     /// The zone that the client was last in, if it is resuming.
     pub zone: Option<ZoneId>,
+    /// What the client can do. Release 1 leaves it out.
+    pub capabilities: Capabilities,
 }
 
 /// A payload outside any stream.
@@ -174,7 +176,8 @@ impl Notice {
         match self {
             Self::Hello(hello) => {
                 let zone = hello.zone.map_or(u64::MAX, |zone| zone.0);
-                [&[0, 0][..], &versions(&hello.versions), &hello.path.to_le_bytes(), &zone.to_le_bytes()].concat()
+                let (path, capabilities) = (hello.path.to_le_bytes(), hello.capabilities.0.to_le_bytes());
+                [&[0, 0][..], &versions(&hello.versions), &path, &zone.to_le_bytes(), &capabilities].concat()
             }
             Self::Greeting(server) => [&[0, 1][..], &versions(server)].concat(),
             Self::Goodbye(goodbye) => {
@@ -205,6 +208,7 @@ impl Notice {
                 versions: versions(&mut rest)?,
                 path: rest.try_get_u32_le()?,
                 zone: Some(rest.try_get_u64_le()?).filter(|&zone| zone != u64::MAX).map(ZoneId),
+                capabilities: Capabilities(rest.try_get_u32_le().unwrap_or(0)),
             }),
             1 => Self::Greeting(versions(&mut rest)?),
             2 => Self::Goodbye(Goodbye {

@@ -1,6 +1,7 @@
 //! A game's kinds of entity and their replicated fields, in a form that any client can read.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use glam::Vec3;
 use serde::de::DeserializeOwned;
@@ -15,6 +16,12 @@ pub const MAX_FIELDS: usize = 24;
 pub const MAX_TEXT_FIELDS: usize = 3;
 /// Bytes in a text field.
 pub const MAX_TEXT_BYTES: usize = 128;
+/// No projectile is launched faster.
+pub const MAX_PROJECTILE_SPEED_M_S: f32 = 1_000.0;
+
+/// The name of a kind of entity. Saved entities know their kind by it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Kind(pub &'static str);
 
 /// The value of a replicated field.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -203,6 +210,53 @@ pub enum Shape {
     Box(Vec3),
 }
 
+/// What characters collide with, about an entity's position and turned by its yaw.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Solid {
+    /// Up to 64 boxes, each given by its least and its greatest corner.
+    Boxes(Vec<(Vec3, Vec3)>),
+    /// The mesh that has this name under `[meshes]` in the world file.
+    Mesh(String),
+}
+
+impl Solid {
+    /// Whether it is a mesh, or 1 to 64 boxes of some size within 30 m of the origin.
+    pub fn is_valid(&self) -> bool {
+        let is_sound = |&(min, max): &(Vec3, Vec3)| min.cmplt(max).all() && min.abs().max(max.abs()).length() <= 30.0;
+        match self {
+            Self::Boxes(boxes) => (1..=64).contains(&boxes.len()) && boxes.iter().all(is_sound),
+            Self::Mesh(_) => true,
+        }
+    }
+}
+
+/// How a projectile flies.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ballistics {
+    /// It hits an entity that it comes this near to. The level stops only its centre.
+    pub radius_m: f32,
+    /// Downward acceleration.
+    pub gravity_m_s2: f32,
+    /// The longest that it flies.
+    pub lifetime: Duration,
+}
+
+impl Ballistics {
+    /// A radius, a downward acceleration, and the longest that it flies.
+    pub const fn new(radius_m: f32, gravity_m_s2: f32, lifetime: Duration) -> Self {
+        Self { radius_m, gravity_m_s2, lifetime }
+    }
+
+    /// Whether the radius is within 0 to 10 m, gravity within -200 to 200 m/s², and the lifetime within 0.1 to 60 s.
+    pub fn is_valid(&self) -> bool {
+        (0.0..=10.0).contains(&self.radius_m)
+            && (-200.0..=200.0).contains(&self.gravity_m_s2)
+            && (0.1..=60.0).contains(&self.lifetime.as_secs_f32())
+    }
+}
+
 /// One kind of entity, as clients know it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -213,13 +267,19 @@ pub struct KindInfo {
     pub shape: Shape,
     /// Its replicated fields, in the order of an entity's values.
     pub fields: Vec<FieldInfo>,
+    /// Set if characters collide with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solid: Option<Solid>,
+    /// Set if it is a projectile. Its first five fields are then tickmesh's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ballistics: Option<Ballistics>,
 }
 
 impl KindInfo {
     /// A kind with no fields yet.
     #[doc(hidden)]
     pub fn new(name: &str, shape: Shape) -> Self {
-        Self { name: name.into(), shape, fields: Vec::new() }
+        Self { name: name.into(), shape, fields: Vec::new(), solid: None, ballistics: None }
     }
 
     /// Adds a field.

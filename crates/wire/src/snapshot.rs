@@ -1,7 +1,10 @@
 //! What a zone says to a client each tick: its own exact state, and updates of the entities in view.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use crate::ability::Status;
 use crate::bits::{BitReader, BitWriter};
 use crate::entity::Delta;
 use crate::motion::Motion;
@@ -11,6 +14,8 @@ use crate::{DropReason, EntityId, Short};
 pub const MAX_SLOTS: usize = 2048;
 /// Switches that one snapshot can name.
 pub const MAX_SWITCHES: usize = 64;
+/// Added to the count of switches, it says that more of the player's state follows them.
+const EXTENDED: usize = MAX_SWITCHES + 1;
 /// Steps of [`Pacing::lead_error`] in a tick.
 pub const LEAD_STEPS: f64 = 8.0;
 
@@ -131,6 +136,8 @@ pub struct Header {
     pub basis: Basis,
     /// The player's own state.
     pub motion: Motion,
+    /// Its abilities and modifiers, if it has had any.
+    pub status: Option<Arc<Status>>,
     /// The jitter buffer's report.
     pub pacing: Pacing,
     /// The nearby doors that are open and the borders that are closed, ascending.
@@ -138,8 +145,10 @@ pub struct Header {
 }
 
 impl Header {
-    /// The most that a header takes, with the flag that ends the updates.
-    pub const MAX_BYTES: usize = 100 + 3 * MAX_SWITCHES;
+    /// The most that it takes, with the flag that ends the updates.
+    pub fn max_bytes(&self) -> usize {
+        135 + 3 * MAX_SWITCHES + self.status.as_ref().map_or(0, |status| status.max_bytes())
+    }
 
     /// Writes the header. An [`UpdateWriter`] must follow.
     pub fn write(&self, writer: &mut BitWriter) {
@@ -170,10 +179,17 @@ impl Header {
         writer.signed(self.pacing.lead_error.into());
         writer.bits(self.pacing.resync_echo.into(), 4);
         writer.unsigned(self.pacing.starved_ticks.into());
-        writer.unsigned(self.switches.len() as u64);
+        let is_extended = self.status.is_some() || self.motion.is_extended();
+        writer.unsigned((self.switches.len() + if is_extended { EXTENDED } else { 0 }) as u64);
         let mut previous = 0;
         for &switch in &self.switches {
             writer.unsigned(switch.wrapping_sub(std::mem::replace(&mut previous, switch)).into());
+        }
+        if is_extended {
+            self.motion.write_extension(writer);
+            if let (true, Some(status)) = (writer.flag(self.status.is_some()), &self.status) {
+                status.write(writer);
+            }
         }
     }
 
@@ -186,7 +202,7 @@ impl Header {
             let cause = SnapCause::from_repr(reader.bits(4)? as u8).ok_or(DropReason::Malformed)?;
             Basis::Snap { cause, map: reader.unsigned()?, mode: reader.optional(read_ship)?.unwrap_or_default() }
         };
-        let motion = Motion::read(reader)?;
+        let mut motion = Motion::read(reader)?;
         let pacing = Pacing {
             depth: reader.unsigned()?,
             lead_error: reader.signed()?,
@@ -194,10 +210,16 @@ impl Header {
             starved_ticks: reader.unsigned()?,
         };
         let mut switches: Vec<u16> = Vec::new();
-        for _ in 0..reader.count(MAX_SWITCHES)? {
+        let count = reader.count(EXTENDED + MAX_SWITCHES)?;
+        for _ in 0..count % EXTENDED {
             switches.push(switches.last().unwrap_or(&0).wrapping_add(reader.unsigned()?));
         }
-        Ok(Self { tick, snap, basis, motion, pacing, switches })
+        let mut status = None;
+        if count >= EXTENDED {
+            motion.read_extension(reader)?;
+            status = reader.optional(Status::read)?.map(Arc::new);
+        }
+        Ok(Self { tick, snap, basis, motion, status, pacing, switches })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::motion::Stance;
+
 /// How characters move. It comes from the world file, and the server sends it to each client that joins.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +35,14 @@ pub struct Tuning {
     pub dodge_duration_s: f64,
     /// From the start of one dodge until the next may start.
     pub dodge_cooldown_s: f64,
+    /// The height of one who crouches. At zero, nobody can.
+    pub crouch_height_m: f64,
+    /// Top speed when crouching.
+    pub crouch_speed_m_s: f64,
+    /// Top speed in water.
+    pub swim_speed_m_s: f64,
+    /// Speed on a ladder.
+    pub climb_speed_m_s: f64,
 }
 
 impl Default for Tuning {
@@ -51,6 +61,10 @@ impl Default for Tuning {
             dodge_speed_m_s: 14.0,
             dodge_duration_s: 0.25,
             dodge_cooldown_s: 1.0,
+            crouch_height_m: 0.0,
+            crouch_speed_m_s: 2.5,
+            swim_speed_m_s: 3.0,
+            climb_speed_m_s: 3.0,
         }
     }
 }
@@ -58,7 +72,9 @@ impl Default for Tuning {
 impl Tuning {
     /// Each value with its key, and the least and most that it may be.
     #[doc(hidden)]
-    pub fn ranges(&self) -> [(&'static str, f64, f64, f64); 13] {
+    pub fn ranges(&self) -> [(&'static str, f64, f64, f64); 17] {
+        let lowest_crouch_m =
+            if self.crouch_height_m == 0.0 { 0.0 } else { 2.0 * self.radius_m.max(self.step_height_m) };
         [
             ("radius_m", self.radius_m, 0.1, 4.0),
             ("height_m", self.height_m, 2.0 * self.radius_m, 20.0),
@@ -73,6 +89,10 @@ impl Tuning {
             ("dodge_speed_m_s", self.dodge_speed_m_s, 0.0, 100.0),
             ("dodge_duration_s", self.dodge_duration_s, 0.0, 5.0),
             ("dodge_cooldown_s", self.dodge_cooldown_s, 0.0, 300.0),
+            ("crouch_height_m", self.crouch_height_m, lowest_crouch_m, self.height_m),
+            ("crouch_speed_m_s", self.crouch_speed_m_s, 0.0, 100.0),
+            ("swim_speed_m_s", self.swim_speed_m_s, 0.1, 100.0),
+            ("climb_speed_m_s", self.climb_speed_m_s, 0.1, 100.0),
         ]
     }
 
@@ -89,6 +109,16 @@ impl Tuning {
 
     /// From the feet to the eyes, where shots start.
     pub fn eye_height_m(&self) -> f32 {
-        self.height_m as f32 * 0.9
+        self.eye_height_in(Stance::Standing)
+    }
+
+    /// The same in any stance.
+    pub fn eye_height_in(&self, stance: Stance) -> f32 {
+        self.height_in(stance) as f32 * 0.9
+    }
+
+    /// From the feet to the top of the head, in a stance.
+    pub fn height_in(&self, stance: Stance) -> f64 {
+        if stance == Stance::Crouching && self.crouch_height_m > 0.0 { self.crouch_height_m } else { self.height_m }
     }
 }

@@ -117,7 +117,7 @@ proptest! {
 
     #[test]
     fn headers_and_their_motion_round_trip(header in header()) {
-        prop_assert!(written(|writer| header.write(writer)).len() < Header::MAX_BYTES);
+        prop_assert!(written(|writer| header.write(writer)).len() < header.max_bytes());
         prop_assert_eq!(round_trip(|writer| header.write(writer), Header::read), Ok(header));
     }
 

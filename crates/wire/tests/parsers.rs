@@ -40,7 +40,7 @@ fn snapshot_updates(bytes: &[u8]) -> bool {
     let parsed = read_updates(&mut BitReader::new(bytes), |update| {
         assert!(usize::from(update.slot) < MAX_SLOTS);
         let state = update.delta.apply(&base, u16::MAX, rate);
-        assert!(base.transform.pose_towards(&state.transform, 1.0, 3.0, rate).0.is_finite());
+        assert!(base.transform.pose_towards(&state.transform, (1.0, 3.0), rate, |_, point| point).0.is_finite());
         base = state;
         Ok(())
     });

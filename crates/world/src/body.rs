@@ -5,13 +5,17 @@
 //! roots, which every platform rounds alike, and which stay exact enough 8 km from the origin.
 
 use glam::{DVec2, DVec3, Vec3Swizzles};
+use tickmesh_wire::Tuning;
 use tickmesh_wire::motion::{STEPS_PER_M, to_grid};
 
+use crate::scenery::Obstacle;
 use crate::surroundings::level;
 use crate::{Door, Surroundings};
 
 /// Pushed this much clear of a wall, so that rounding to the grid cannot put it back in.
 const SKIN_M: f64 = 0.002;
+/// Deeper than this in an obstacle, a character is caught in it. Rounding on a turning deck is far less.
+const CAUGHT_M: f64 = 0.02;
 /// Enough for a corner. A place that needs more is refused.
 const MAX_PUSHES: usize = 8;
 /// The least step height, in radii. With less, the ball could not roll half a radius over an edge, and the push that
@@ -27,6 +31,8 @@ struct Face {
     clearance_m: f64,
     low_m: f64,
     high_m: f64,
+    /// Whether it pushes when it is too steep or too high to stand on.
+    is_wall: bool,
 }
 
 pub(crate) struct Place {
@@ -53,52 +59,146 @@ pub(crate) struct Body {
     step_m: f64,
     /// How far above the feet ground can be and still carry them: a step, or the steepest slope after one sub-step.
     reach_m: f64,
+    /// The least upward part of the normal of ground.
+    slope_cos: f64,
 }
 
 impl Body {
-    pub(crate) fn gather(surroundings: &Surroundings, feet: DVec3, along_m: f64, upward_m: f64) -> Self {
-        let tuning = surroundings.tuning;
+    fn new(tuning: &Tuning) -> Self {
         let (radius_m, height_m) = (tuning.radius_m, tuning.height_m);
         // The feet are rounded to the grid, and a step of exactly the tuned height must still be climbed.
         let step_m = tuning.step_height_m.max(radius_m * MIN_STEP_RADII) + SKIN_M;
         let (sin, cos) = libm::sincos(tuning.slope_limit_deg.to_radians());
         let reach_m = step_m.max(radius_m * (1.5 * sin + cos - 1.0) / cos + 0.01);
-        let mut body = Self { faces: Vec::new(), radius_m, height_m, step_m, reach_m };
+        Self { faces: Vec::with_capacity(8), radius_m, height_m, step_m, reach_m, slope_cos: cos }
+    }
 
-        // Each sub-step goes at most one radius from where it began, pushes included, and climbs at most the reach.
-        let climbs = f64::from(body.steps_for(along_m));
-        let falls = f64::from(body.steps_for(upward_m));
-        let wide = radius_m * (1.0 + climbs + falls) + 0.01;
-        let tall = reach_m * (climbs + falls) + upward_m;
-        let (min, max) = (feet - DVec3::new(wide, tall, wide), feet + DVec3::new(wide, tall + height_m, wide));
+    /// For a move of so far along the ground, and so far up or down.
+    pub(crate) fn gather(surroundings: &Surroundings, feet: DVec3, along_m: f64, upward_m: f64) -> Self {
+        let mut body = Self::new(surroundings.tuning);
+        for obstacle in body.add_level(surroundings, feet, along_m, upward_m) {
+            body.add_obstacle(&obstacle, feet, along_m, upward_m, Self::is_caught);
+        }
+        body
+    }
+
+    /// For a short move in any direction, past all but the chosen obstacles.
+    pub(crate) fn gather_some(
+        surroundings: &Surroundings,
+        feet: DVec3,
+        distance_m: f64,
+        is_chosen: impl Fn(&Obstacle) -> bool,
+    ) -> Self {
+        let mut body = Self::new(surroundings.tuning);
+        for obstacle in body.add_level(surroundings, feet, distance_m, distance_m).iter().filter(|it| is_chosen(it)) {
+            body.add_obstacle(obstacle, feet, distance_m, distance_m, Self::is_caught);
+        }
+        body
+    }
+
+    /// For being pushed by an obstacle that has just come against it.
+    pub(crate) fn gather_unyielding(surroundings: &Surroundings, feet: DVec3) -> Self {
+        let mut body = Self::new(surroundings.tuning);
+        for obstacle in body.add_level(surroundings, feet, 0.0, 0.0) {
+            body.add_obstacle(&obstacle, feet, 0.0, 0.0, |_, _| false);
+        }
+        body
+    }
+
+    /// The height at which feet rest on one obstacle alone.
+    pub(crate) fn ground_on(surroundings: &Surroundings, obstacle: &Obstacle, feet: DVec3) -> Option<f64> {
+        let mut body = Self::new(surroundings.tuning);
+        body.add_obstacle(obstacle, feet, 0.0, 0.0, |_, _| false);
+        body.probe(feet, feet).ground_m
+    }
+
+    /// The farthest that an obstacle may move at once, for its top to lift the feet and its side to push.
+    pub(crate) fn stride_m(tuning: &Tuning) -> f64 {
+        tuning.radius_m.min(tuning.step_height_m.max(tuning.radius_m * MIN_STEP_RADII)) / 2.0
+    }
+
+    /// Each sub-step goes at most one radius from where it began, pushes included, and climbs at most the reach.
+    fn bounds(&self, feet: DVec3, along_m: f64, upward_m: f64) -> (DVec3, DVec3) {
+        let steps = f64::from(self.steps_for(along_m)) + f64::from(self.steps_for(upward_m));
+        let wide = self.radius_m * (1.0 + steps) + 0.01;
+        let tall = self.reach_m * steps + upward_m;
+        (feet - DVec3::new(wide, tall, wide), feet + DVec3::new(wide, tall + self.height_m, wide))
+    }
+
+    /// Adds the level and its doors, and returns the obstacles that are as near.
+    fn add_level<'a>(
+        &mut self,
+        surroundings: &Surroundings<'a>,
+        feet: DVec3,
+        along_m: f64,
+        upward_m: f64,
+    ) -> Vec<Obstacle<'a>> {
+        let Self { radius_m, height_m, reach_m, .. } = *self;
+        let (min, max) = self.bounds(feet, along_m, upward_m);
+        let bounds = (min.as_vec3(), max.as_vec3());
         let is_inside = |door: &Door| {
             let (min, max) = (door.min.as_dvec3(), door.max.as_dvec3());
             feet.xz().distance(feet.xz().clamp(min.xz(), max.xz())) < radius_m
                 && min.y < feet.y + height_m
                 && max.y > feet.y + reach_m
         };
-        body.faces.reserve(8);
-        for triangle in surroundings.triangles((min.as_vec3(), max.as_vec3()), is_inside) {
-            let corners @ [a, b, c] = triangle.map(|corner| corner.as_dvec3());
-            let normal = (b - a).cross(c - a);
-            let length = normal.length();
-            if length > 0.0 {
-                let ground_normal = (normal.y.abs() >= cos * length).then(|| normal / length.copysign(normal.y));
-                let clearance_m = match ground_normal {
-                    Some(_) => step_m,
-                    None if normal.y.abs() < 0.01 * length => f64::INFINITY,
-                    None => step_m.min(1.5 * radius_m * normal.xz().length() / normal.y.abs()),
-                };
-                body.faces.push(Face {
-                    corners,
-                    ground_normal,
-                    clearance_m,
-                    low_m: a.y.min(b.y).min(c.y),
-                    high_m: a.y.max(b.y).max(c.y),
-                });
+        for triangle in surroundings.triangles(bounds, is_inside) {
+            self.add_face(triangle.map(|corner| corner.as_dvec3()));
+        }
+        surroundings.obstacles(bounds)
+    }
+
+    /// An obstacle that has been put on the character, or has crushed it, still carries it but is no wall to it. If it
+    /// were, [`Self::escape`] would lead into the level's walls as well.
+    fn add_obstacle(
+        &mut self,
+        obstacle: &Obstacle,
+        feet: DVec3,
+        along_m: f64,
+        upward_m: f64,
+        is_caught: fn(&Self, DVec3) -> bool,
+    ) {
+        let others = std::mem::take(&mut self.faces);
+        for corners in obstacle.triangles(self.bounds(feet, along_m, upward_m)) {
+            self.add_face(corners);
+        }
+        if obstacle.contains(feet + DVec3::Y * (self.reach_m + self.height_m) / 2.0) || is_caught(self, feet) {
+            self.faces.retain(|face| face.ground_normal.is_some());
+            for face in &mut self.faces {
+                face.is_wall = false;
             }
         }
-        body
+        self.faces.splice(..0, others);
+    }
+
+    fn is_caught(&self, feet: DVec3) -> bool {
+        self.depth_m(feet) > CAUGHT_M
+    }
+
+    /// Whether nothing is in its way where it stands.
+    pub(crate) fn has_room(&self, feet: DVec3) -> bool {
+        self.depth_m(feet) <= SKIN_M
+    }
+
+    /// How far it is in a wall.
+    fn depth_m(&self, feet: DVec3) -> f64 {
+        self.probe(feet, feet).from_wall.map_or(0.0, |way| self.radius_m - way.length())
+    }
+
+    #[inline]
+    fn add_face(&mut self, corners @ [a, b, c]: [DVec3; 3]) {
+        let normal = (b - a).cross(c - a);
+        let length = normal.length();
+        if length > 0.0 {
+            let ground_normal = (normal.y.abs() >= self.slope_cos * length).then(|| normal / length.copysign(normal.y));
+            let clearance_m = match ground_normal {
+                Some(_) => self.step_m,
+                None if normal.y.abs() < 0.01 * length => f64::INFINITY,
+                None => self.step_m.min(1.5 * self.radius_m * normal.xz().length() / normal.y.abs()),
+            };
+            let (low_m, high_m) = (a.y.min(b.y).min(c.y), a.y.max(b.y).max(c.y));
+            self.faces.push(Face { corners, ground_normal, clearance_m, low_m, high_m, is_wall: true });
+        }
     }
 
     /// Sub-steps of half a radius cannot pass through anything.
@@ -139,9 +239,8 @@ impl Body {
 
     /// Lets one who was put inside a wall walk out of it. No move leads inside, so this opens no way through.
     fn escape(&self, from: DVec3, to: DVec3) -> Option<DVec3> {
-        let depth = |feet: DVec3| self.probe(feet, feet).from_wall.map_or(0.0, |way| self.radius_m - way.length());
-        let embedded = depth(from);
-        (from.xz() != to.xz() && embedded > 0.0 && depth(to) <= embedded + 1e-9).then_some(to)
+        let embedded = self.depth_m(from);
+        (from.xz() != to.xz() && embedded > 0.0 && self.depth_m(to) <= embedded + 1e-9).then_some(to)
     }
 
     /// Steps are measured from the height of `from`, the place before this sub-step, so that they do not add up.
@@ -166,7 +265,7 @@ impl Body {
         // The ball touches ground up to a radius above the feet, which from lower down may be out of reach.
         probe.is_lenient = self.reach_m < self.radius_m || probe.has_walls && bottom_m > base_m + self.step_m;
         let mut nearest = self.radius_m * self.radius_m;
-        for face in self.faces.iter().filter(|face| probe.has_walls && face.low_m < top_m) {
+        for face in self.faces.iter().filter(|face| probe.has_walls && face.is_wall && face.low_m < top_m) {
             let bottom_m = bottom_m.min(base_m + face.clearance_m);
             let is_out_of_reach = |normal| face.rest(normal, feet.xz(), self.radius_m).is_some_and(|at| at.1 > reach_m);
             if face.high_m > bottom_m && face.ground_normal.is_none_or(is_out_of_reach) {

@@ -16,6 +16,12 @@ impl WorldError {
         Self { place: printable(&place), problem: printable(&problem.into()) }
     }
 
+    /// The world lacks something that the game needs, so no line of it is at fault.
+    #[doc(hidden)]
+    pub fn of_game(problem: String) -> Self {
+        Self::new(Path::new("the game"), None, problem)
+    }
+
     pub(crate) fn followed_by(&self, words: &str) -> Self {
         Self { place: self.place.clone(), problem: format!("{} {}", self.problem, printable(words)) }
     }

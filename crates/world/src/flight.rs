@@ -96,7 +96,11 @@ impl Obstacles {
     fn gather(surroundings: &Surroundings, from: DVec3, way: DVec3, radius_m: f32) -> Self {
         let (start, end, reach) = (from.as_vec3(), (from + way).as_vec3(), radius_m + 0.01);
         let is_inside = |door: &Door| start.clamp(door.min, door.max) == start;
-        let triangles = surroundings.triangles((start.min(end) - reach, start.max(end) + reach), is_inside);
+        let bounds @ (min, max) = (start.min(end) - reach, start.max(end) + reach);
+        let obstacles = surroundings.obstacles(bounds);
+        let others = obstacles.iter().filter(|obstacle| !obstacle.contains(from));
+        let others = others.flat_map(|obstacle| obstacle.triangles((min.as_dvec3(), max.as_dvec3())));
+        let triangles = surroundings.triangles(bounds, is_inside).chain(others.map(|it| it.map(|at| at.as_vec3())));
         Self(triangles.filter(|[a, b, c]| (b - a).cross(c - a) != Vec3::ZERO).collect())
     }
 

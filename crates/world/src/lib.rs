@@ -4,22 +4,35 @@
 
 mod body;
 mod builtin;
+#[doc(hidden)]
+pub mod character;
 mod error;
 mod file;
 pub mod flight;
+mod hull;
 mod import;
 mod level;
 mod marker;
 mod movement;
+mod platform;
+#[doc(hidden)]
+pub mod projectile;
+mod scenery;
 mod spawn;
 mod surroundings;
 mod unit;
+mod volume;
 mod world;
 
 pub use error::WorldError;
 pub use glam::{DVec3, IVec3, Quat, Vec2, Vec3};
+pub use hull::{Hull, Placement};
 pub use level::{Level, Triangle, cuboid};
 pub use marker::{Area, Marker, Properties};
 pub use movement::{Movement, walk};
+pub use platform::{MAX_PLATFORM_SPEED_M_S, Platform, Stop};
+#[doc(hidden)]
+pub use scenery::Scenery;
 pub use surroundings::Surroundings;
+pub use volume::Volume;
 pub use world::{Door, Map, Rect, Spawn, World, ZoneArea};

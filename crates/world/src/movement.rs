@@ -43,14 +43,34 @@ impl Movement {
     }
 }
 
+/// Directions along the ground.
+pub(crate) struct Heading {
+    /// The way that an input faces.
+    pub(crate) forward: DVec2,
+    /// The way that it steers, and at what share of the top speed.
+    pub(crate) wish: DVec2,
+}
+
+#[inline]
+pub(crate) fn heading(input: &Input) -> Heading {
+    let (sin, cos) = libm::sincos(f64::from(input.angles.0[0]) * (TAU / 65_536.0));
+    let (right, forward) = (DVec2::new(cos, -sin), DVec2::new(-sin, -cos));
+    let wish = ((right * f64::from(input.axes[0]) + forward * f64::from(input.axes[1])) / 127.0).clamp_length_max(1.0);
+    Heading { forward, wish }
+}
+
+/// A character neither rolls nor looks past straight up or down.
+#[inline]
+pub(crate) fn look(input: &Input) -> Angles {
+    let [yaw, pitch, _] = input.angles.0;
+    Angles([yaw, pitch.clamp(-16_384, 16_384), 0])
+}
+
 /// The standard movement: walk, sprint, jump and dodge under gravity.
 pub fn walk(surroundings: &Surroundings, motion: &mut Motion, input: &Input) {
     let (tuning, seconds) = (surroundings.tuning, surroundings.rate.seconds());
-    let [yaw, pitch, _] = input.angles.0;
-    motion.angles = Angles([yaw, pitch.clamp(-16_384, 16_384), 0]);
-    let (sin, cos) = libm::sincos(f64::from(yaw) * (TAU / 65_536.0));
-    let (right, forward) = (DVec2::new(cos, -sin), DVec2::new(-sin, -cos));
-    let wish = ((right * f64::from(input.axes[0]) + forward * f64::from(input.axes[1])) / 127.0).clamp_length_max(1.0);
+    motion.angles = look(input);
+    let Heading { forward, wish } = heading(input);
 
     let (mut along, mut upward) = (motion.velocity_m_s().xz(), motion.velocity_m_s().y);
     motion.dodge_ticks = motion.dodge_ticks.saturating_sub(1);

@@ -3,11 +3,16 @@
 use glam::{DVec2, DVec3, Vec3, Vec3Swizzles};
 use rapier3d::parry::bounding_volume::Aabb;
 use rapier3d::parry::query::{Ray, RayCast};
+use tickmesh_wire::course::{Berth, Course};
+use tickmesh_wire::input::VIEW_STEPS;
 use tickmesh_wire::motion::Motion;
-use tickmesh_wire::{TickRate, Tuning};
+use tickmesh_wire::{EntityId, TickRate, Tuning};
 
 use crate::body::{Body, on_grid};
-use crate::{Door, Map, Rect, Triangle, cuboid};
+use crate::hull::overlap;
+use crate::level::MAX_EXTENT_M;
+use crate::scenery::{Obstacle, Source};
+use crate::{Door, Map, Placement, Platform, Rect, Scenery, Triangle, cuboid};
 
 /// No character moves faster along the ground, or up or down.
 pub(crate) const MAX_SPEED_M_S: f64 = 100.0;
@@ -22,14 +27,77 @@ pub struct Surroundings<'a> {
     pub tuning: &'a Tuning,
     /// Ticks per second.
     pub rate: TickRate,
-    switches: &'a [u16],
+    pub(crate) switches: &'a [u16],
+    /// With none, there are no platforms either.
+    pub(crate) scenery: Option<&'a Scenery>,
+    /// Of the platforms, in steps of 1/32 tick.
+    pub(crate) time: u64,
 }
 
 impl<'a> Surroundings<'a> {
     /// `switches` lists, ascending, the doors that are open and the borders that are closed.
     #[doc(hidden)]
     pub fn new(map: &'a Map, tuning: &'a Tuning, rate: TickRate, switches: &'a [u16]) -> Self {
-        Self { map, tuning, rate, switches }
+        Self { map, tuning, rate, switches, scenery: None, time: 0 }
+    }
+
+    /// With the placed colliders, and with the platforms as they are at a world tick.
+    #[doc(hidden)]
+    pub fn with_scenery(self, scenery: &'a Scenery, tick: f64) -> Self {
+        Self { scenery: Some(scenery), time: (tick * VIEW_STEPS + 0.5) as u64, ..self }
+    }
+
+    pub(crate) fn platforms(&self) -> &'a [Platform] {
+        if self.scenery.is_some() { &self.map.platforms } else { &[] }
+    }
+
+    fn course(&self, index: u16) -> Option<&'a Course> {
+        self.scenery?.courses().get(&index)
+    }
+
+    /// Where one of the map's platforms is, by its place among them.
+    pub fn platform(&self, index: u16) -> Option<Placement> {
+        Some(self.platforms().get(usize::from(index))?.placement(self.course(index), self.time, self.rate))
+    }
+
+    /// Where its path or course has it, without its own steady turn.
+    #[doc(hidden)]
+    pub fn berth(&self, index: u16) -> Option<Berth> {
+        Some(self.platforms().get(usize::from(index))?.berth(self.course(index), self.time, self.rate))
+    }
+
+    /// Where a point of a platform is.
+    #[doc(hidden)]
+    pub fn point_on(&self, platform: u16, point: Vec3) -> Vec3 {
+        self.platform(platform).map_or(point, |placement| placement.to_world(point.as_dvec3()).as_vec3())
+    }
+
+    /// Whether a platform is within a distance of a point, or may be.
+    #[doc(hidden)]
+    pub fn is_platform_near(&self, point: Vec3, distance_m: f32) -> bool {
+        self.platforms_in((point - distance_m, point + distance_m)).next().is_some()
+    }
+
+    fn platforms_in(&self, bounds: (Vec3, Vec3)) -> impl Iterator<Item = Obstacle<'a>> {
+        (0..).zip(self.platforms()).filter_map(move |(index, platform)| {
+            let course = self.course(index);
+            if course.is_none() && !overlap(platform.sweep(), bounds) {
+                return None;
+            }
+            let (hull, placement) = (platform.hull(), platform.placement(course, self.time, self.rate));
+            let obstacle = Obstacle { source: Source::Platform(index), hull, placement };
+            overlap(hull.bounds_at(placement.position()), bounds).then_some(obstacle)
+        })
+    }
+
+    /// The platforms and placed colliders that may meet a box, in an order that every machine shares.
+    pub(crate) fn obstacles(&self, bounds: (Vec3, Vec3)) -> Vec<Obstacle<'a>> {
+        let mut found = Vec::from_iter(self.platforms_in(bounds));
+        if let Some(scenery) = self.scenery {
+            scenery.gather(bounds, &mut found);
+        }
+        found.sort_unstable_by_key(|obstacle| obstacle.source);
+        found
     }
 
     fn closed_doors(&self) -> impl Iterator<Item = &'a Door> {
@@ -49,12 +117,26 @@ impl<'a> Surroundings<'a> {
         self.closed_zones().any(|rect| rect.depth_m(on_grid(to).as_vec3()) > rect.depth_m(from.as_vec3()).max(0.0))
     }
 
-    /// How far a ray with a unit direction goes before it meets the level or a closed door.
+    /// How far a ray with a unit direction goes before it meets the level, a closed door, a platform or a placed
+    /// collider.
     pub fn cast_ray(&self, origin: Vec3, direction: Vec3, range_m: f32) -> Option<f32> {
+        Some(self.first_solid(origin, direction, range_m)?.0)
+    }
+
+    /// The same, with the entity if what it meets is a placed collider.
+    #[doc(hidden)]
+    pub fn first_solid(&self, origin: Vec3, direction: Vec3, range_m: f32) -> Option<(f32, Option<EntityId>)> {
         let ray = (origin.is_finite() && direction.is_finite()).then(|| Ray::new(origin, direction))?;
         let doors =
             self.closed_doors().filter_map(|door| Aabb::new(door.min, door.max).cast_local_ray(&ray, range_m, true));
-        doors.chain(self.map.level.cast_ray(origin, direction, range_m)).min_by(f32::total_cmp)
+        let fixed_m = doors.chain(self.map.level.cast_ray(origin, direction, range_m)).min_by(f32::total_cmp);
+        let range_m = fixed_m.unwrap_or(range_m);
+        let end = ray.point_at(range_m.min(4.0 * MAX_EXTENT_M));
+        let others = self.obstacles((origin.min(end), origin.max(end))).into_iter().filter_map(|obstacle| {
+            let entity = if let Source::Entity(id) = obstacle.source { Some(id) } else { None };
+            Some((obstacle.cast_ray(origin, direction, range_m)?, entity))
+        });
+        others.chain(fixed_m.map(|distance_m| (distance_m, None))).min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// Whether the map has a door of this name, and it is open.
@@ -67,7 +149,7 @@ impl<'a> Surroundings<'a> {
         (to - from).try_normalize().is_none_or(|direction| self.cast_ray(from, direction, from.distance(to)).is_none())
     }
 
-    /// The solid triangles that may meet a box. A door that `is_inside` holds for is left out, so that one which
+    /// The triangles of the level and its doors that may meet a box. A door that `is_inside` holds for is left out, so that one which
     /// closes on somebody lets them go.
     pub(crate) fn triangles(
         &self,

@@ -1,14 +1,16 @@
 //! A loaded world: its maps, their zones, and what is placed on them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use glam::{Vec2, Vec2Swizzles, Vec3, Vec3Swizzles};
 use ring::digest::{Context, SHA256};
 use tickmesh_wire::notice::Versions;
-use tickmesh_wire::{PROTOCOL_VERSION, TickRate, Tuning, ZoneId};
+use tickmesh_wire::schema::Solid;
+use tickmesh_wire::{Capabilities, PROTOCOL_VERSION, TickRate, Tuning, ZoneId};
 
 use crate::level::short_hash;
-use crate::{Area, Level, Marker, Movement, WorldError, builtin, file};
+use crate::{Area, Hull, Level, Marker, Movement, Platform, Volume, WorldError, builtin, file};
 
 /// A rectangle of the ground, in X and Z.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -110,9 +112,25 @@ pub struct Map {
     pub markers: Vec<Marker>,
     /// Boxes for the rules.
     pub areas: Vec<Area>,
+    /// What moves and carries, in order of name.
+    pub platforms: Vec<Platform>,
+    /// Where characters swim.
+    pub water: Vec<Volume>,
+    /// Where they climb.
+    pub ladders: Vec<Volume>,
 }
 
 impl Map {
+    /// A platform's place among the map's, by its name.
+    pub fn platform_index(&self, name: &str) -> Option<u16> {
+        self.platforms.iter().position(|platform| platform.name() == name).map(|index| index as u16)
+    }
+
+    #[inline]
+    pub(crate) fn has_features(&self) -> bool {
+        !self.platforms.is_empty() || !self.water.is_empty() || !self.ladders.is_empty()
+    }
+
     /// The zone that a position is in, or else the nearest.
     pub fn zone_at(&self, position: Vec3) -> &ZoneArea {
         let distance = |zone: &ZoneArea| zone.rect.distance_m(position);
@@ -159,6 +177,8 @@ pub struct World {
     pub tuning: Tuning,
     /// New characters start on the first.
     pub maps: Vec<Map>,
+    /// Shapes for the rules to place, by name.
+    pub meshes: BTreeMap<String, Hull>,
     warnings: Vec<String>,
 }
 
@@ -187,7 +207,24 @@ impl World {
 
     pub(crate) fn with_maps(mut maps: Vec<Map>) -> Self {
         maps.iter_mut().for_each(Map::sort_by_place);
-        Self { rate: TickRate::default(), view_radius_m: 50.0, tuning: Tuning::default(), maps, warnings: Vec::new() }
+        let (rate, tuning) = (TickRate::default(), Tuning::default());
+        Self { rate, view_radius_m: 50.0, tuning, maps, meshes: BTreeMap::new(), warnings: Vec::new() }
+    }
+
+    /// The shape of a solid kind, unless it is wrongly made or names a mesh that this world lacks.
+    pub fn hull(&self, solid: &Solid) -> Option<Hull> {
+        match solid {
+            Solid::Boxes(boxes) if solid.is_valid() => Some(Hull::from_boxes(boxes)),
+            Solid::Mesh(name) => self.meshes.get(name).cloned(),
+            _ => None,
+        }
+    }
+
+    /// What a client must be able to do, whatever the game.
+    #[doc(hidden)]
+    pub fn needs(&self) -> Capabilities {
+        let has_features = self.tuning.crouch_height_m > 0.0 || self.maps.iter().any(Map::has_features);
+        if has_features { Capabilities::ABILITIES } else { Capabilities::NONE }
     }
 
     /// What is likely wrong, though the world loaded. Each is a sentence on one line, with the place and the mend.
@@ -219,6 +256,10 @@ impl World {
             let doors = map.doors.iter().flat_map(|door| [door.min, door.max]).flat_map(|corner| corner.to_array());
             let zones = map.zones.iter().flat_map(|zone| [zone.rect.min, zone.rect.max]).flat_map(|c| c.to_array());
             doors.chain(zones).for_each(|number| hash.update(&number.to_le_bytes()));
+            map.hash_features(&mut hash);
+        }
+        for (name, hull) in &self.meshes {
+            hash.update([name_hash(&[name]), hull.mesh().hash()].map(u64::to_le_bytes).as_flattened());
         }
         Versions { protocol: PROTOCOL_VERSION, movement: movement.version(), level: short_hash(hash) }
     }
@@ -246,12 +287,35 @@ impl World {
 }
 
 impl Map {
-    /// Clients know zones and doors by their index, which the order of a file must not change.
+    /// A map that has none adds nothing, and so keeps the version that it had in release 1.
+    fn hash_features(&self, hash: &mut Context) {
+        for platform in &self.platforms {
+            hash.update(&platform.hull().mesh().hash().to_le_bytes());
+            for number in platform.numbers() {
+                hash.update(&(number + 0.0).to_le_bytes());
+            }
+        }
+        for (sort, volumes) in [(b"w", &self.water), (b"l", &self.ladders)] {
+            for volume in volumes {
+                hash.update(sort);
+                for corner in [volume.min, volume.max] {
+                    hash.update((corner + 0.0).to_array().map(f32::to_le_bytes).as_flattened());
+                }
+            }
+        }
+    }
+
+    /// Clients know zones, doors and platforms by their index, which the order of a file must not change.
     pub(crate) fn sort_by_place(&mut self) {
         let zone_key = |zone: &ZoneArea| zone.rect.min.yx().to_array();
         let door_key = |door: &Door| (door.min.zyx().to_array(), door.max.zyx().to_array(), door.name.clone());
         self.zones.sort_by(|a, b| zone_key(a).partial_cmp(&zone_key(b)).expect("places are finite"));
         self.doors.sort_by(|a, b| door_key(a).partial_cmp(&door_key(b)).expect("places are finite"));
+        self.platforms.sort_by(|a, b| a.name().cmp(b.name()));
+        let volume_key = |volume: &Volume| [volume.min.to_array(), volume.max.to_array()];
+        for volumes in [&mut self.water, &mut self.ladders] {
+            volumes.sort_by(|a, b| volume_key(a).partial_cmp(&volume_key(b)).expect("places are finite"));
+        }
     }
 
     /// The main map of a level, with one zone over all of it and nothing placed yet.
@@ -267,6 +331,9 @@ impl Map {
             doors: vec![],
             markers: vec![],
             areas: vec![],
+            platforms: vec![],
+            water: vec![],
+            ladders: vec![],
         }
     }
 }

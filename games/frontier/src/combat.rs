@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tickmesh_core::game::{Action, Delivery, EntityId, Mode, Vec3};
 
-use crate::{BLAST, CREATURE, Cx, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT};
+use crate::{BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT};
 
 pub(crate) const FULL_HEALTH: i64 = 100;
 pub(crate) const RANGE_M: f32 = 60.0;
@@ -59,6 +59,7 @@ pub(crate) fn hurt(cx: &mut Cx, target: EntityId, by: EntityId, damage: i64, pus
     cx.set(target, HEALTH, (health - damage).max(0));
     if health <= damage {
         cx.disembark(target);
+        cx.modify(target, DEAD, Duration::MAX);
         cx.event(target, Delivery::Reliable, &Event::Died { by });
         cx.after(DEAD_FOR, target, &Message::Revive);
     }
@@ -66,6 +67,7 @@ pub(crate) fn hurt(cx: &mut Cx, target: EntityId, by: EntityId, damage: i64, pus
 
 pub(crate) fn revive(cx: &mut Cx, entity: EntityId) {
     cx.set(entity, HEALTH, FULL_HEALTH);
+    cx.remove_modifier(entity, DEAD);
     match cx.state(entity).filter(|_| cx.kind(entity) == Some(CREATURE)) {
         Some(state) => cx.teleport(entity, state.home, None),
         None => cx.respawn(entity),

@@ -1,9 +1,10 @@
-//! The sample game: fighting, ships, crates, pick-ups, trade, chat, a chest, a vendor and a quest, written against the
+//! The sample game: fighting, abilities, ships, crates, pick-ups, trade, chat, a chest, a vendor and a quest, written against the
 //! public API alone.
 //!
 //! It runs in any world. At each marker named `ship`, `crate`, `creature`, `pickup`, `chest`, `vendor` or `warden` it
-//! puts one, and a marker named `portal` leads to the crypt. It knows the areas `shrine` and `wilds`.
+//! puts one, and a marker named `portal` leads to the crypt. It knows the areas `shrine`, `town` and `wilds`.
 
+mod abilities;
 mod characters;
 mod chest;
 mod combat;
@@ -18,8 +19,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickmesh_core::game::{
-    Action, Arrival, Balances, CharacterData, Context, Delivery, EntityId, Game, KindSpec, Outcome, Shape, Transfer,
-    Vec3, World, WorldError,
+    AbilitySpec, Action, Arrival, Balances, Ballistics, CharacterData, Context, Delivery, EntityId, Game, Hit,
+    KindSpec, ModifierSpec, Outcome, ResourceSpec, Shape, Solid, Transfer, Usage, Vec3, World, WorldError,
 };
 
 pub use crate::protocol::*;
@@ -72,6 +73,8 @@ pub enum Message {
     Restock,
     Buy { item: String },
     TurnIn,
+    Melt,
+    Reveal,
 }
 
 impl Game for Frontier {
@@ -82,6 +85,7 @@ impl Game for Frontier {
 
     const MAX_COMMAND_BYTES: usize = 1_024;
     const COMMANDS_PER_SECOND: u32 = 10;
+    const ADMITS_RELEASE_1: bool = true;
 
     fn kinds(&self) -> Vec<KindSpec> {
         let living = |kind| KindSpec::character(kind).field(HEALTH, combat::FULL_HEALTH);
@@ -96,7 +100,21 @@ impl Game for Frontier {
             KindSpec::prop(CHEST, Shape::None).field(OPENED, 0).placed_with::<chest::Loot>(),
             KindSpec::prop(VENDOR, Shape::None).field(WARES, Vec::new()).placed_with::<vendor::Shop>(),
             KindSpec::prop(WARDEN, Shape::None).placed(),
+            KindSpec::projectile(FLAME, Ballistics::new(0.4, 2.0, Duration::from_secs(2))),
+            KindSpec::solid(ICE, Solid::Boxes(vec![(Vec3::new(-2.5, -1.0, -0.3), Vec3::new(2.5, 2.5, 0.3))])),
         ]
+    }
+
+    fn resources(&self) -> Vec<ResourceSpec> {
+        abilities::resources()
+    }
+
+    fn abilities(&self) -> Vec<AbilitySpec> {
+        abilities::all()
+    }
+
+    fn modifiers(&self) -> Vec<ModifierSpec> {
+        abilities::modifiers()
     }
 
     fn items(&self) -> Vec<&str> {
@@ -143,11 +161,20 @@ impl Game for Frontier {
         if arrival != Arrival::Recovery {
             cx.set(player, HOSTILE, false);
         }
+        abilities::teach(cx, player);
         trade::welcome(cx, player);
     }
 
     fn input(&self, cx: &mut Cx, player: EntityId, action: &Action) {
         combat::attack(cx, player, action);
+    }
+
+    fn used(&self, cx: &mut Cx, player: EntityId, usage: &Usage) {
+        abilities::used(cx, player, usage);
+    }
+
+    fn landed(&self, cx: &mut Cx, flame: EntityId, hit: Option<Hit>) {
+        abilities::landed(cx, flame, hit);
     }
 
     fn command(&self, cx: &mut Cx, player: EntityId, command: Command) {
@@ -189,6 +216,8 @@ impl Game for Frontier {
             }
             Message::Open { by } => chest::open(cx, to, by),
             Message::Restock => vendor::count_stock(cx, to),
+            Message::Melt => cx.despawn(to),
+            Message::Reveal => abilities::reveal(cx, to),
             // These are only ever the messages of payments.
             Message::Buy { .. } | Message::TurnIn => {}
         }

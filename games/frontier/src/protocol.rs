@@ -1,7 +1,7 @@
-//! What frontier's clients know of it: kinds, fields, buttons, commands and events.
+//! What frontier's clients know of it: kinds, abilities, fields, buttons, commands and events.
 
 use serde::{Deserialize, Serialize};
-use tickmesh_core::game::{Balances, Buttons, EntityId, Field, FlightLimits, Kind, Vec3};
+use tickmesh_core::game::{Ability, Balances, Buttons, EntityId, Field, FlightLimits, Kind, Modifier, Resource, Vec3};
 
 /// A player's character.
 pub const PLAYER: Kind = Kind("player");
@@ -21,6 +21,52 @@ pub const CHEST: Kind = Kind("chest");
 pub const VENDOR: Kind = Kind("vendor");
 /// It gives the quest, and the reward.
 pub const WARDEN: Kind = Kind("warden");
+/// What a fireball launches.
+pub const FLAME: Kind = Kind("flame");
+/// A wall that melts.
+pub const ICE: Kind = Kind("ice");
+
+/// Spent by sprinting and dashing.
+pub const STAMINA: Resource = Resource("stamina");
+/// Spent by spells.
+pub const MANA: Resource = Resource("mana");
+
+/// Makes the sprint button tire.
+pub const SPRINT: Ability = Ability("sprint");
+/// The jump button, in the air.
+pub const DOUBLE_JUMP: Ability = Ability("double_jump");
+/// A short run in any direction.
+pub const DASH: Ability = Ability("dash");
+/// A step of 8 m.
+pub const BLINK: Ability = Ability("blink");
+/// A long jump.
+pub const LEAP: Ability = Ability("leap");
+/// A run that can be turned.
+pub const CHARGE: Ability = Ability("charge");
+/// Hurts what it hits.
+pub const FIREBALL: Ability = Ability("fireball");
+/// Chills whoever is aimed at.
+pub const FROST: Ability = Ability("frost");
+/// Roots whoever is aimed at.
+pub const SNARE: Ability = Ability("snare");
+/// Raises a wall of ice.
+pub const WALL: Ability = Ability("wall");
+/// Calls a horse. It takes a second of standing still.
+pub const MOUNT: Ability = Ability("mount");
+/// Hides the player for 6 s, or until it casts a spell at someone.
+pub const STEALTH: Ability = Ability("stealth");
+/// Every ability.
+pub const ABILITIES: [Ability; 12] =
+    [SPRINT, DOUBLE_JUMP, DASH, BLINK, LEAP, CHARGE, FIREBALL, FROST, SNARE, WALL, MOUNT, STEALTH];
+
+/// Until it is revived.
+pub const DEAD: Modifier = Modifier("dead");
+/// Slower, and twice as much so after a second frost.
+pub const CHILLED: Modifier = Modifier("chilled");
+/// Held where it stands.
+pub const ROOTED: Modifier = Modifier("rooted");
+/// On a horse.
+pub const MOUNTED: Modifier = Modifier("mounted");
 
 /// Every item of the ledger.
 pub const ITEMS: [&str; 5] = ["gold", "gems", "herbs", "oil", "medals"];

@@ -125,7 +125,7 @@ impl Replica {
         let control = Arc::new(Control {
             auth: Auth::new(api_key.as_deref(), views.clone()),
             registry: Registry::new(transport.clone(), secret.clone(), fingerprint, database),
-            rounds: Rounds::new(store.reserve(), fingerprint, world.versions(rules.movement())),
+            rounds: Rounds::new(store.reserve(), fingerprint, world.versions(rules.movement()), rules.needs(&world)),
             planning: Planning::new(),
             orders: Orders::new(transport.clone(), secret.clone(), views.clone()),
             events: EventFeed::new(world.clone()),

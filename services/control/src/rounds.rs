@@ -9,6 +9,7 @@ use tickmesh_core::cluster::placement::PLAN_INTERVAL;
 use tickmesh_core::format::directory::{Directory, Report};
 use tickmesh_service::Clock;
 use tickmesh_store::{Key, Store, StoreError};
+use tickmesh_wire::Capabilities;
 use tickmesh_wire::ServerId;
 use tickmesh_wire::notice::Versions;
 
@@ -28,6 +29,7 @@ pub(crate) struct Rounds {
     /// The world's.
     fingerprint: u64,
     versions: Versions,
+    needs: Capabilities,
     /// Heartbeats that the next round writes.
     reports: Mutex<BTreeMap<ServerId, Report>>,
     state: tokio::sync::Mutex<State>,
@@ -61,7 +63,7 @@ pub(crate) fn apply_setting(settings: &mut Settings, name: &str, value: u32) {
 }
 
 impl Rounds {
-    pub(crate) fn new(store: Store, fingerprint: u64, versions: Versions) -> Self {
+    pub(crate) fn new(store: Store, fingerprint: u64, versions: Versions, needs: Capabilities) -> Self {
         let state = State {
             store,
             revision: 0,
@@ -71,7 +73,7 @@ impl Rounds {
             thorough_at: Instant::now(),
             failure: None,
         };
-        Self { fingerprint, versions, reports: Mutex::default(), state: state.into() }
+        Self { fingerprint, versions, needs, reports: Mutex::default(), state: state.into() }
     }
 
     pub(crate) fn queue_report(&self, report: Report) {
@@ -144,7 +146,7 @@ impl Rounds {
             maintenance,
             maintenance_kicks,
             revision: state.revision,
-            ..cluster.directory(self.versions, settings)
+            ..cluster.directory(self.versions, self.needs, settings)
         };
         let view = Arc::new(View::new(cluster, directory, keys));
         if let Some(before) = control.views.publish(view.clone()) {

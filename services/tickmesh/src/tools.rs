@@ -145,6 +145,10 @@ pub(crate) fn check_world(source: &Path, rules: &Rules, is_json: bool) -> anyhow
         writeln!(out, "{kind} {}: {triangles} triangles, from {min:.1} to {max:.1}", plain(&map.name))?;
         let [spawns, doors, markers, areas] = [map.spawns.len(), map.doors.len(), map.markers.len(), map.areas.len()];
         writeln!(out, "  {spawns} spawn points, {doors} doors, {markers} markers, {areas} areas")?;
+        let [platforms, water, ladders] = [map.platforms.len(), map.water.len(), map.ladders.len()];
+        if platforms + water + ladders > 0 {
+            writeln!(out, "  {platforms} platforms, {water} volumes of water, {ladders} ladders")?;
+        }
         for zone in map.zones.iter().filter(|_| !map.instanced) {
             writeln!(out, "  zone {}: from {:.1} to {:.1}", plain(&zone.name), zone.rect.min, zone.rect.max)?;
         }

@@ -119,6 +119,7 @@ impl Stage {
             token,
             controls: TickmeshControls::default(),
             header: Header {
+                status: None,
                 tick: welcome().tick.short(),
                 snap: 1,
                 basis: Basis::Snap { cause: SnapCause::Spawn, mode: Mode::Walking, map: 0 },

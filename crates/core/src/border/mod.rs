@@ -9,14 +9,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
+use tickmesh_wire::course::Courses;
 use tickmesh_wire::{DropReason, EntityId, ZoneId};
 
+use self::ghosts::Teller;
 pub(crate) use self::handoff::Departure;
 use self::peers::Peers;
 use self::whereabouts::Whereabouts;
 use crate::format::Epoch;
 use crate::format::directory::Directory;
-use crate::format::effect::{NOBODY, Post};
+use crate::format::effect::{Effect, NOBODY, Post};
 use crate::format::mesh::{MAX_HOPS, ZoneMessage};
 use crate::format::packets::UpPacket;
 use crate::format::peer::{Handoff, Mail, PeerMessage, Status};
@@ -25,7 +27,7 @@ use crate::format::storage::Row;
 use crate::format::zone::{PeersImage, PostsImage};
 use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox};
-use crate::simulation::{MAX_QUEUED, Simulation};
+use crate::simulation::{MAX_QUEUED, Simulation, courses};
 
 /// What a zone can take from others just now.
 #[derive(Clone, Copy)]
@@ -187,13 +189,19 @@ impl Border {
         if !readiness.takes_mail || simulation.queued_posts() > 2 * MAX_QUEUED {
             message.mail.clear();
         }
-        message.sought.retain(|&player| simulation.players().contains(player));
+        message.sought.retain(|&id| simulation.scene().own(id).is_some());
+        if let Some(status) = &message.status
+            && simulation.site().neighbours().iter().any(|neighbour| neighbour.id == from)
+        {
+            courses::learn(simulation, &status.courses);
+        }
         for handoff in self.peers.handle_message(now, &mut message) {
             self.release(handoff, from);
         }
         for sighting in message.ghosts.seen {
             simulation.fence(sighting.id, sighting.epoch.generation, &is_pinned);
-            simulation.handle_sighting(from, sighting);
+            let audience = message.ghosts.audiences.get(&sighting.id);
+            simulation.handle_sighting(from, sighting, audience);
         }
         for (id, epoch) in message.ghosts.gone {
             simulation.handle_ghost_gone(id, epoch);
@@ -229,7 +237,7 @@ impl Border {
             _ if post.hops >= MAX_HOPS => outbox.count_drop(DropReason::NoRoute),
             Some(zone) if self.peers.is_full(zone) => outbox.count_drop(DropReason::QueueFull),
             Some(zone) => return self.peers.mail(zone, Mail::Post(to, Post { hops: post.hops + 1, ..post }), outbox),
-            None if to.is_character() && self.whereabouts.can_seek() => {
+            None if (to.is_character() || matches!(post.effect, Effect::Watch(_))) && self.whereabouts.can_seek() => {
                 self.peers.seek(to);
                 return self.whereabouts.seek(now, to, post);
             }
@@ -282,9 +290,15 @@ impl Border {
     }
 
     pub(crate) fn share_ghosts(&mut self, ticks: Ticks, simulation: &Simulation) {
+        let teller = Teller::new(simulation, ticks);
         for neighbour in simulation.site().neighbours() {
             if let Some(news) = self.peers.ghost_news(neighbour.id) {
-                news.seen.extend(ghosts::sightings(simulation, neighbour.rect, ticks));
+                teller.tell_neighbour(neighbour.rect, news);
+            }
+        }
+        for (entity, zone) in simulation.watched().filter(|(entity, _)| teller.is_due(entity)) {
+            if let Some(news) = self.peers.ghost_news(zone) {
+                teller.tell(entity, news);
             }
         }
     }
@@ -320,6 +334,7 @@ impl Border {
             has_room: simulation.players().len() < readiness.capacity,
             open_doors: simulation.open_doors().iter().copied().collect(),
             wants_reply: false,
+            courses: Courses::clone(simulation.scene().scenery().courses()),
         };
         let is_neighbour = |zone| simulation.site().neighbours().iter().any(|neighbour| neighbour.id == zone);
         self.peers.send_messages(now, &status, is_neighbour, outbox);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tickmesh_wire::netcode::{self, ClientIndex, Flow, Key, ServerConfig, ServerEvent};
 use tickmesh_wire::notice::{Goodbye, Hello, Notice, Reason, Versions};
-use tickmesh_wire::{DropReason, MAX_DATAGRAM_BYTES, MAX_PAYLOAD_BYTES, ServerId, ZoneId};
+use tickmesh_wire::{Capabilities, DropReason, MAX_DATAGRAM_BYTES, MAX_PAYLOAD_BYTES, ServerId, ZoneId};
 
 use super::routes::Routes;
 use crate::format::Epoch;
@@ -80,6 +80,7 @@ pub struct Gateway {
     by_client: FxHashMap<u64, ClientIndex>,
     routes: Routes,
     versions: Versions,
+    needs: Capabilities,
     revision: u64,
     /// Any zone that always runs, for a client whose own has closed.
     fallback: Option<ZoneId>,
@@ -113,6 +114,7 @@ impl Gateway {
             by_client: FxHashMap::default(),
             routes: Routes::default(),
             versions: Versions::default(),
+            needs: Capabilities::NONE,
             revision: 0,
             fallback: None,
             has_others: false,
@@ -135,6 +137,7 @@ impl Gateway {
     pub fn handle_directory(&mut self, directory: &Directory) {
         self.routes.handle_directory(directory);
         self.versions = directory.versions;
+        self.needs = directory.needs;
         self.revision = directory.revision;
         self.fallback = directory.zones.keys().next().copied();
         self.has_others = directory.gateways.iter().any(|gateway| gateway.id != self.id);
@@ -205,7 +208,10 @@ impl Gateway {
             session.hello = Some(hello);
             session.answered_at = now;
             session.repeat_at = now;
-            if let Some(reason) = hello.versions.mismatch(&self.versions) {
+            // This comes first, since such a client cannot load the level either. Release 1 knows no better reason.
+            if let Some(lack) = hello.capabilities.explain_lack(self.needs) {
+                self.say_goodbye(now, index, Goodbye::from(Reason::ProtocolMismatch).detail(&lack));
+            } else if let Some(reason) = hello.versions.mismatch(&self.versions) {
                 self.say_goodbye(now, index, reason.into());
             }
             self.tend(now, index);
@@ -311,7 +317,7 @@ impl Gateway {
             let link = Link { gateway: self.id, client: session.client, path: hello.path };
             let waited = now.saturating_sub(session.answered_at);
             session.took_detour = waited >= DETOUR_AFTER && !session.took_detour;
-            let attach = Attach::new(Ticket { resume, ..session.ticket }, link);
+            let attach = Attach::new(Ticket { resume, ..session.ticket }, link, hello.capabilities);
             let attach = Attach { sent_at: Some(now), waited, via_gateway: session.took_detour, ..attach };
             let zone = self.routes.server(guess).map(|_| guess).or(self.fallback).unwrap_or(guess);
             self.send(zone, ZoneMessage::Attach(attach));

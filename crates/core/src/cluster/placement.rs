@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tickmesh_wire::notice::Versions;
-use tickmesh_wire::{EntityId, ServerId, ZoneId};
+use tickmesh_wire::{Capabilities, EntityId, ServerId, ZoneId};
 use tickmesh_world::World;
 
 use crate::format::directory::{Directory, GatewayInfo, Placement, Report, Role};
@@ -70,8 +70,8 @@ pub struct Cluster {
 
 impl Cluster {
     /// What servers are told.
-    pub fn directory(&self, versions: Versions, settings: Settings) -> Directory {
-        let mut directory = Directory { zones: self.zones.clone(), versions, settings, ..Directory::default() };
+    pub fn directory(&self, versions: Versions, needs: Capabilities, settings: Settings) -> Directory {
+        let mut directory = Directory { zones: self.zones.clone(), versions, needs, settings, ..Directory::default() };
         for (&id, row) in &self.servers {
             directory.draining.extend(row.drained.then_some(id));
             match &row.report.role {

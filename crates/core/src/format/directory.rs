@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::notice::Versions;
-use tickmesh_wire::{ServerId, ZoneId};
+use tickmesh_wire::{Capabilities, ServerId, ZoneId};
 
 use tickmesh_world::World;
 
@@ -62,6 +62,9 @@ pub struct Directory {
     pub revision: u64,
     /// What clients must match.
     pub versions: Versions,
+    /// What they must be able to do.
+    #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
+    pub needs: Capabilities,
     /// How zones treat players.
     pub settings: Settings,
 }

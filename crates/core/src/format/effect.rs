@@ -9,6 +9,7 @@ use tickmesh_wire::{Delivery, EntityId, ZoneId};
 
 use super::ledger::{Balance, Outcome, Receipt, Transfer};
 use super::payment::{Balances, Payment};
+use super::status::StatusChange;
 use super::travel::{Destination, TravelFailure};
 
 /// Whom a post for a whole zone is addressed to.
@@ -42,6 +43,9 @@ pub(crate) enum Effect {
     /// With the rules' message.
     Pay(Payment, Bytes),
     BalancesRead(Balances, Bytes),
+    Status(StatusChange),
+    /// This zone wants the entity's ghost, however far away it is.
+    Watch(ZoneId),
 }
 
 impl Effect {
@@ -57,7 +61,9 @@ impl Effect {
             | Self::Announcement(..)
             | Self::TravelFailed(..)
             | Self::Pay(..)
-            | Self::BalancesRead(..) => Some(nothing),
+            | Self::BalancesRead(..)
+            | Self::Status(_)
+            | Self::Watch(_) => Some(nothing),
             _ => None,
         }
     }

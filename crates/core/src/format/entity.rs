@@ -7,16 +7,19 @@ use bytes::Bytes;
 use glam::{IVec3, Vec3};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tickmesh_wire::ability::Status;
 use tickmesh_wire::input::Input;
 use tickmesh_wire::motion::{Angles, Motion};
 use tickmesh_wire::schema::Value;
 use tickmesh_wire::{EntityId, Tick, ZoneId};
 
 use super::Epoch;
+use super::audience::{Audience, SavedAudience};
 use super::ledger::Receipt;
 use super::payment::PendingPayment;
 use super::placement::Placed;
 use super::records::Records;
+use super::status::SavedStatus;
 use super::travel::Place;
 
 /// An entity's private state as it was saved: MessagePack with named fields.
@@ -68,6 +71,22 @@ pub(crate) struct SavedEntity {
     /// Set if it is saved only until its payments have ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_despawned: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) status: Option<SavedStatus>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) audience: Option<SavedAudience>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) ride: Option<SavedRide>,
+    /// It may have no room to stand.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_crouching: bool,
+}
+
+/// A place on a platform, which is elsewhere by the time that the row is read.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedRide {
+    pub(crate) platform: String,
+    pub(crate) position: IVec3,
 }
 
 /// The private state in a row's bytes.
@@ -116,6 +135,14 @@ pub(crate) struct EntityImage {
     pub(crate) warp: u8,
     pub(crate) touched: bool,
     pub(crate) changed: Tick,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) status: Option<Arc<Status>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) audience: Option<Arc<Audience>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) watchers: Vec<(ZoneId, Tick)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) flown: Option<f64>,
 }
 
 /// An entity's replicated fields, as its owner sees them and as everyone else does.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::notice::Goodbye;
-use tickmesh_wire::{EntityId, ZoneId};
+use tickmesh_wire::{Capabilities, EntityId, ZoneId};
 
 use super::effect::Post;
 use super::peer::PeerMessage;
@@ -103,12 +103,15 @@ pub struct Attach {
     /// Whether zones pass it on by way of the gateway, since they may not reach each other.
     #[serde(default)]
     pub(crate) via_gateway: bool,
+    /// Its client's.
+    #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
+    pub(crate) capabilities: Capabilities,
 }
 
 impl Attach {
     /// The start of a search.
-    pub(crate) fn new(ticket: Ticket, link: Link) -> Self {
+    pub(crate) fn new(ticket: Ticket, link: Link, capabilities: Capabilities) -> Self {
         let search = Search::FromGuess;
-        Self { ticket, link, search, hops: 0, sent_at: None, waited: Duration::ZERO, via_gateway: false }
+        Self { ticket, link, search, hops: 0, sent_at: None, waited: Duration::ZERO, via_gateway: false, capabilities }
     }
 }

@@ -4,6 +4,7 @@
 //! with defaults. [`mesh::VERSION`] is raised for any other change. A `rename` keeps the name that was released.
 //! `fixtures` holds what release 1 wrote, and lists the fields that have been added since.
 
+pub(crate) mod audience;
 pub mod directory;
 pub(crate) mod effect;
 pub mod entity;
@@ -18,6 +19,7 @@ pub(crate) mod placement;
 pub(crate) mod player;
 pub(crate) mod records;
 mod settings;
+pub(crate) mod status;
 pub mod storage;
 #[cfg(test)]
 mod tests;

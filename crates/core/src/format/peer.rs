@@ -1,13 +1,17 @@
 //! What zones say to each other: mail, which arrives once and in order while both generations last, and news, which
 //! may be lost because it is repeated anyway.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tickmesh_wire::course::Courses;
 use tickmesh_wire::{EntityId, ZoneId};
 
 use super::Epoch;
+use super::audience::Audience;
 use super::effect::Post;
 use super::entity::EntityImage;
 use super::player::PlayerImage;
@@ -48,12 +52,18 @@ pub(crate) struct Status {
     pub(crate) has_room: bool,
     pub(crate) open_doors: Vec<u16>,
     pub(crate) wants_reply: bool,
+    /// All that the sender knows of its map's platforms.
+    #[serde(default, skip_serializing_if = "Courses::is_empty")]
+    pub(crate) courses: Courses,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct GhostNews {
     pub(crate) seen: Vec<Sighting>,
     pub(crate) gone: Vec<(EntityId, Epoch)>,
+    /// Of those that were seen and have one. They travel apart, since release 1 reads no longer sighting.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) audiences: BTreeMap<EntityId, Arc<Audience>>,
 }
 
 /// An entity near a border, with its latest records.

@@ -9,8 +9,8 @@ use tickmesh_wire::input::{Buttons, Input};
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::snapshot::{Mode, SnapCause};
 use tickmesh_wire::{
-    Connection, EntityId, Envelope, InputNumber, LinkStats, PacketNumber, Plausible, RateLimit, ServerId, Tick,
-    TickRate,
+    Capabilities, Connection, EntityId, Envelope, InputNumber, LinkStats, PacketNumber, Plausible, RateLimit, ServerId,
+    Tick, TickRate,
 };
 
 use super::ledger::Balance;
@@ -48,8 +48,15 @@ pub(crate) struct PlayerImage {
     pub(crate) corrections: u64,
     #[serde(default)]
     pub(crate) window: VecDeque<(Duration, LinkCounts)>,
+    /// The hash of the catalog that its client has.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) catalog: u64,
     #[serde(rename = "copy")]
     pub(crate) inputs: Option<InputsImage>,
+}
+
+fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
+    *number == T::default()
 }
 
 impl Plausible for PlayerImage {
@@ -84,6 +91,8 @@ pub(crate) struct AvatarImage {
     /// When its session ended, if the rules keep it in the world.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) left_at: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
+    pub(crate) capabilities: Capabilities,
 }
 
 /// What a packet said: its tick, and the slots that it updated, each with the age of its update.
@@ -161,6 +170,9 @@ pub(crate) struct SlotImage {
     pub(crate) baseline: Option<Tick>,
     /// The entity's generation, and whether the client owns it.
     pub(crate) variant: (u32, bool),
+    /// A bit for each owner-only field that it is shown, if it does not.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) shown: u32,
 }
 
 /// The tokens that a client has to resume with.

@@ -25,6 +25,16 @@ impl Record {
     pub(crate) fn as_owner_sees(&self) -> EntityState {
         EntityState { transform: self.state.transform, fields: self.own_fields.clone() }
     }
+
+    /// With those of the owner-only fields that have a bit in `shown`.
+    pub(crate) fn showing(&self, shown: u32) -> EntityState {
+        if shown == u32::MAX {
+            return self.as_owner_sees();
+        }
+        let pairs = self.state.fields.iter().zip(self.own_fields.iter()).enumerate();
+        let fields = pairs.map(|(index, (public, own))| if shown >> index & 1 == 1 { own } else { public }.clone());
+        EntityState { transform: self.state.transform, fields: Arc::new(fields.collect()) }
+    }
 }
 
 /// Records in order of tick.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tickmesh_wire::course::Courses;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{EntityId, Plausible, Tick, ZoneId};
 
@@ -45,6 +46,8 @@ pub(crate) struct ZoneImage {
     pub(crate) readings: Vec<Reading>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instance_key: Option<String>,
+    #[serde(default, skip_serializing_if = "Courses::is_empty")]
+    pub(crate) courses: Courses,
 }
 
 impl Plausible for ZoneImage {

@@ -73,5 +73,7 @@ pub(crate) struct Sight {
     /// Of the newest snapshot that it was sent.
     pub(crate) sent_tick: Tick,
     /// Its round trip and its buffered inputs.
-    pub(crate) lag_ticks: f64,
+    pub(crate) lag_ticks: f32,
+    /// Ticks that it has missed, and may make up.
+    pub(crate) banked_ticks: u16,
 }

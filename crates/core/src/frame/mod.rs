@@ -4,17 +4,22 @@ mod grid;
 mod inputs;
 mod track;
 
+use std::sync::Arc;
+
 use glam::Vec3;
 use rustc_hash::FxHashMap;
+use tickmesh_wire::ability::Status;
+use tickmesh_wire::course::Courses;
 use tickmesh_wire::motion::Motion;
 use tickmesh_wire::snapshot::{Mode, SnapCause};
-use tickmesh_wire::{EntityId, Tick};
+use tickmesh_wire::{Capabilities, EntityId, Tick};
 use tickmesh_world::Rect;
 
 use self::grid::Grid;
 pub(crate) use self::inputs::{Inputs, Move, Sight, Step, Ticks};
 pub(crate) use self::track::Track;
 use crate::format::Epoch;
+use crate::format::audience::{Audience, Onlooker};
 
 /// An entity leaves a view this much farther out than it entered, so that one at the edge does not flicker.
 pub(crate) const LEAVE_MARGIN_M: f32 = 2.0;
@@ -27,6 +32,25 @@ pub(crate) struct Identity {
     pub(crate) generation: u32,
     pub(crate) kind: u16,
     pub(crate) owner: Option<EntityId>,
+    /// Whether characters collide with it, so that no crowd may keep it out of a view.
+    pub(crate) is_solid: bool,
+    /// Whether players differ in what they may see of it.
+    pub(crate) is_restricted: bool,
+}
+
+impl Identity {
+    fn is_special(&self) -> bool {
+        self.is_solid || self.is_restricted
+    }
+}
+
+/// An entity, for [`Frame::show`].
+pub(crate) struct Showing<'a> {
+    pub(crate) identity: Identity,
+    pub(crate) track: &'a Track,
+    /// Where it is, if its record does not say that: a rider's is on its platform, and a projectile's is its launch.
+    pub(crate) position: Option<Vec3>,
+    pub(crate) audience: Option<&'a Arc<Audience>>,
 }
 
 /// What is read of an entity for every client in sight of it, packed apart from the rest.
@@ -57,13 +81,15 @@ impl Snap {
 }
 
 /// What only a player's own client is told.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct OwnState {
     pub(crate) id: EntityId,
     pub(crate) epoch: Epoch,
     pub(crate) motion: Motion,
     pub(crate) snap: Snap,
     pub(crate) mode: Mode,
+    pub(crate) status: Option<Arc<Status>>,
+    pub(crate) capabilities: Capabilities,
 }
 
 /// A zone after a tick. Any number of threads may read it while the zone goes on.
@@ -81,6 +107,11 @@ pub(crate) struct Frame {
     newcomers: Vec<Vec3>,
     switches: Vec<u16>,
     stamps: u32,
+    /// By place.
+    audiences: FxHashMap<u32, Arc<Audience>>,
+    /// How many entities are solid or restricted.
+    specials: usize,
+    courses: Arc<Courses>,
 }
 
 impl Frame {
@@ -95,6 +126,9 @@ impl Frame {
             newcomers: Vec::new(),
             switches: Vec::new(),
             stamps: 0,
+            audiences: FxHashMap::default(),
+            specials: 0,
+            courses: Arc::default(),
         }
     }
 
@@ -125,6 +159,36 @@ impl Frame {
         (own.id == self.glances[place as usize].identity.id).then_some(own)
     }
 
+    /// Whether views can be chosen by distance alone.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.specials == 0
+    }
+
+    /// What the player in a place has in view at any distance.
+    pub(crate) fn kept_by(&self, place: u32) -> &[EntityId] {
+        self.audiences.get(&place).map_or(&[], |audience| &audience.kept)
+    }
+
+    /// What the player in one place sees of the entity in another: nothing, or the entity with those of its owner-only
+    /// fields that have a bit here.
+    #[inline]
+    pub(crate) fn access(&self, viewer: EntityId, viewer_place: u32, place: u32) -> Option<u32> {
+        let identity = &self.glances[place as usize].identity;
+        if identity.owner == Some(viewer) {
+            return Some(u32::MAX);
+        } else if !identity.is_restricted {
+            return Some(0);
+        }
+        let audience = self.audiences.get(&place)?;
+        let groups = self.audiences.get(&viewer_place).map_or(&[][..], |own| &own.groups);
+        let onlooker = Onlooker { id: viewer, groups };
+        (identity.id == viewer || audience.is_visible_to(onlooker)).then(|| audience.fields_for(onlooker))
+    }
+
+    pub(crate) fn courses(&self) -> &Arc<Courses> {
+        &self.courses
+    }
+
     /// Where entities have appeared or jumped to since the frame before.
     pub(crate) fn newcomers(&self) -> &[Vec3] {
         &self.newcomers
@@ -141,7 +205,7 @@ impl Frame {
     }
 
     /// Puts an entity in a place. One with no record is not shown.
-    pub(crate) fn show(&mut self, place: usize, identity: Identity, track: &Track) {
+    pub(crate) fn show(&mut self, place: usize, Showing { identity, track, position, audience }: Showing) {
         let Some(latest) = track.latest() else { return self.clear(place) };
         if place >= self.glances.len() {
             self.glances.resize(place + 1, Glance::default());
@@ -152,15 +216,21 @@ impl Frame {
             self.places.insert(identity.id, place as u32);
             self.stamps = self.stamps.wrapping_add(1).max(1);
             self.glances[place] = Glance { identity, stamp: self.stamps, ..Glance::default() };
+            self.specials += usize::from(identity.is_special());
+        }
+        if let Some(audience) = audience {
+            self.audiences.insert(place as u32, audience.clone());
         }
         self.glances[place].tick = latest.tick;
-        self.glances[place].position = latest.state.transform.position_m();
+        self.glances[place].position = position.unwrap_or_else(|| latest.state.transform.position_m());
         self.tracks[place].clone_from(track);
     }
 
     pub(crate) fn clear(&mut self, place: usize) {
         let Some(glance) = self.glances.get_mut(place) else { return };
-        let id = std::mem::take(glance).identity.id;
+        let identity @ Identity { id, .. } = std::mem::take(glance).identity;
+        self.specials -= usize::from(identity.is_special());
+        self.audiences.remove(&(place as u32));
         if self.places.get(&id) == Some(&(place as u32)) {
             self.places.remove(&id);
         }
@@ -178,9 +248,10 @@ impl Frame {
     }
 
     /// Ends the changes. `fresh` are the places of the newcomers.
-    pub(crate) fn finish(&mut self, tick: Tick, fresh: &[usize], switches: &[u16]) {
+    pub(crate) fn finish(&mut self, tick: Tick, fresh: &[usize], switches: &[u16], courses: &Arc<Courses>) {
         let is_shown = |glance: &Glance| glance.identity.id.0 != 0;
         self.tick = tick;
+        self.courses.clone_from(courses);
         switches.clone_into(&mut self.switches);
         let shown = self.glances.iter().zip(0..).filter(|(glance, _)| is_shown(glance));
         self.grid.rebuild(shown.map(|(glance, place)| (glance.position, place)));

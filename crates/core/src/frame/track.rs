@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use glam::{Quat, Vec3};
-use tickmesh_wire::entity::HISTORY;
+use tickmesh_wire::entity::{HISTORY, Transform};
+use tickmesh_wire::motion::Stance;
 use tickmesh_wire::{Tick, TickRate};
 
 use crate::format::records::{Record, Records};
@@ -136,9 +137,9 @@ impl Track {
         Records(newest.iter().map(|cell| filled(cell).record.clone()).collect())
     }
 
-    /// Where it was just before its latest record.
-    pub(crate) fn previous_position(&self) -> Option<Vec3> {
-        Some(self.get(self.cells().len().checked_sub(2)?)?.state.transform.position_m())
+    /// Its state just before its latest record.
+    pub(crate) fn previous(&self) -> Option<&Transform> {
+        Some(&self.get(self.cells().len().checked_sub(2)?)?.state.transform)
     }
 
     /// No record is farther than this from the latest.
@@ -149,14 +150,21 @@ impl Track {
         }
     }
 
-    /// Its pose at a fractional tick. Before its first record, that record stands in.
-    pub(crate) fn pose_at(&self, tick: f64, rate: TickRate) -> Option<(Vec3, Quat)> {
+    /// Its pose at a fractional tick. Before its first record, that record stands in. `place` gives where a point of a
+    /// platform was then.
+    pub(crate) fn pose_at(
+        &self,
+        tick: f64,
+        rate: TickRate,
+        place: impl Fn(u16, Vec3) -> Vec3,
+    ) -> Option<(Vec3, Quat, Stance)> {
         let after = self.cells().partition_point(|cell| filled(cell).record.tick.0 as f64 <= tick);
         let before = self.get(after.saturating_sub(1))?;
         let later = self.get(after).unwrap_or(before);
         let at = (tick - before.tick.0 as f64) as f32;
         let span = (later.tick - before.tick).max(1) as f32;
-        Some(before.state.transform.pose_towards(&later.state.transform, at, span, rate))
+        let (position, rotation) = before.state.transform.pose_towards(&later.state.transform, (at, span), rate, place);
+        Some((position, rotation, before.state.transform.stance()))
     }
 }
 

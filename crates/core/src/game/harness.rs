@@ -9,8 +9,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tickmesh_wire::ability::Ability;
 use tickmesh_wire::input::{Input, VIEW_STEPS};
-use tickmesh_wire::{EntityId, InputNumber, ServerId, Short, Tick};
+use tickmesh_wire::schema::{Field, FieldType};
+use tickmesh_wire::{Capabilities, EntityId, InputNumber, ServerId, Short, Tick};
 use tickmesh_world::{Marker, World};
 
 use super::strictness::Strictness;
@@ -153,7 +155,10 @@ impl<G: Game> Harness<G> {
 
     fn attach(&mut self, ticket: Ticket) {
         let link = Link { gateway: ServerId(2), client: ticket.character.0, path: 0 };
-        self.deliver(ZoneMessage::Attach(Attach { search: Search::Over, ..Attach::new(ticket, link) }));
+        self.deliver(ZoneMessage::Attach(Attach {
+            search: Search::Over,
+            ..Attach::new(ticket, link, Capabilities::ALL)
+        }));
     }
 
     /// Loses the zone as `kill -9` would, and starts it from what has been saved. Its players are recovered.
@@ -236,6 +241,31 @@ impl<G: Game> Harness<G> {
         self.inputs.insert(player, input);
     }
 
+    /// Starts an ability with a player's next input, and runs that tick.
+    ///
+    /// # Panics
+    /// If the game has not declared it.
+    pub fn use_ability(&mut self, player: EntityId, ability: Ability) {
+        let index = self.env.rules.catalog().find_ability(ability.0);
+        let held = self.inputs.get(&player).copied().unwrap_or_default();
+        self.inputs.entry(player).or_default().ability =
+            Some(index.unwrap_or_else(|| panic!("{ability:?} is not in Game::abilities")));
+        self.run_ticks(1);
+        self.inputs.insert(player, held);
+    }
+
+    /// Whether an entity may be sent to a player, were it near. It is as of the last tick.
+    pub fn sees(&mut self, player: EntityId, entity: EntityId) -> bool {
+        self.zone.simulation_mut().scene().access(player, entity).is_some()
+    }
+
+    /// A field as a player would be sent it.
+    pub fn field_seen_by<T: FieldType>(&mut self, player: EntityId, entity: EntityId, field: Field<T>) -> Option<T> {
+        let scene = self.zone.simulation_mut().scene();
+        let (shown, entity) = (scene.access(player, entity)?, scene.get(entity)?);
+        field.get(&self.env.rules.kind(entity.kind).info, &entity.track.latest()?.showing(shown).fields)
+    }
+
     /// Sends a command as a client would, and runs one tick.
     ///
     /// # Panics
@@ -311,7 +341,7 @@ impl<G: Game> Harness<G> {
             let mut input = self.inputs.get(&id).copied().unwrap_or_default();
             input.view = Short((view.0 * VIEW_STEPS as u64) as u16);
             let step = Step::Input(InputNumber(tick.0), input);
-            let sight = Sight { sent_tick: tick - 1, lag_ticks: 0.0 };
+            let sight = Sight { sent_tick: tick - 1, ..Sight::default() };
             batch.inputs.moves.push(Move { player: id, tick, snap: player.snap().number, step, sight });
         }
         batch

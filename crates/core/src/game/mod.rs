@@ -9,20 +9,22 @@ mod strictness;
 /// The traits of [`Context::rng`], and of a bot script's random source.
 #[doc(no_inline)]
 pub use rand;
+pub use tickmesh_wire::ability::{Ability, AbilityMove, AbilitySpec, Modifier, ModifierSpec, Resource, ResourceSpec};
 pub use tickmesh_wire::input::{Buttons, Input};
-pub use tickmesh_wire::motion::{Angles, Motion};
-pub use tickmesh_wire::schema::{Field, FieldType, Shape, Value};
+pub use tickmesh_wire::motion::{Angles, Motion, Ride, Stance};
+pub use tickmesh_wire::schema::{Ballistics, Field, FieldType, Shape, Solid, Value};
 pub use tickmesh_wire::snapshot::{FlightLimits, Mode};
 pub use tickmesh_wire::{Delivery, EntityId, TickRate, Tuning, ZoneId};
 pub use tickmesh_world::{
-    Area, DVec3, Door, IVec3, Level, Map, Marker, Movement, Properties, Quat, Rect, Spawn, Surroundings, Triangle,
-    Vec2, Vec3, World, WorldError, ZoneArea, walk,
+    Area, DVec3, Door, Hull, IVec3, Level, Map, Marker, Movement, Placement, Platform, Properties, Quat, Rect, Spawn,
+    Stop, Surroundings, Triangle, Vec2, Vec3, Volume, World, WorldError, ZoneArea, walk,
 };
 
 pub use self::harness::Harness;
+pub use crate::format::audience::{Group, Visibility};
 pub use crate::format::entity::Saved;
 pub use crate::format::ledger::{Holder, Move, Outcome, Transfer};
 pub use crate::format::payment::{Balances, Payment};
 pub use crate::format::travel::{Destination, TravelFailure};
-pub use crate::simulation::rules::{Action, Arrival, CharacterData, Context, Game, Kind, KindSpec};
+pub use crate::simulation::rules::{Action, Arrival, CharacterData, Context, Game, Kind, KindSpec, Usage};
 pub use crate::simulation::{Hit, Moment};

@@ -4,6 +4,7 @@ use glam::Vec3;
 use tickmesh_wire::ZoneId;
 use tickmesh_world::{Map, World};
 
+use super::by_name;
 use super::rows::{self, Stored, has_ground};
 use crate::format::storage::Row;
 use crate::simulation::rules::{Motor, Rules};
@@ -33,8 +34,8 @@ pub(super) fn consider(row: &Row, simulation: &Simulation, level: u64) -> Adopti
     if site.placements().is_retired(row.id) {
         return Adoption::Retired;
     }
-    let Stored { mut entity, place, level: saved_level, is_despawned, .. } =
-        match rows::from_row(row, rules, simulation.tick()) {
+    let Stored { mut entity, place, level: saved_level, is_despawned, ride, .. } =
+        match rows::from_row(row, rules, site.rate(), simulation.tick()) {
             Ok(stored) => stored,
             Err(why) => return Adoption::Unreadable(why),
         };
@@ -47,7 +48,11 @@ pub(super) fn consider(row: &Row, simulation: &Simulation, level: u64) -> Adopti
             None => Adoption::Homeless(format!("the world has no map {:?}", place.map)),
         };
     }
-    if saved_level == Some(level) || find_footing(&mut entity, site.world(), site.map(), rules) {
+    entity.board(ride.and_then(|ride| by_name::load_ride(&ride, site.map())));
+    if saved_level == Some(level)
+        || entity.motion.ride.is_some()
+        || find_footing(&mut entity, site.world(), site.map(), rules)
+    {
         Adoption::Admit(Box::new(entity))
     } else if let Some(marker) = site.marker_of(&entity) {
         entity.jump_to(marker.position);

@@ -33,7 +33,7 @@ impl<'a> Audit<'a> {
         let Some(bytes) = &row.saved else {
             return self.rules.unpack(&self.rules.first_state(first_state)?).map(|_| Vec::new());
         };
-        let Stored { mut entity, place, level, .. } = from_row(row, self.rules, Tick(0))?;
+        let Stored { mut entity, place, level, .. } = from_row(row, self.rules, self.world.rate, Tick(0))?;
         for (_, message) in &entity.timers {
             self.rules.check_message(message).map_err(|why| format!("a timer's message does not decode: {why}"))?;
         }

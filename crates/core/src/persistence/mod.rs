@@ -2,6 +2,7 @@
 
 mod adoption;
 mod audit;
+mod by_name;
 mod payments;
 mod placing;
 mod readings;

@@ -1,13 +1,14 @@
 //! Turns entities into rows, and rows into entities.
 
 use glam::Vec3;
-use tickmesh_wire::motion::{Angles, Motion};
-use tickmesh_wire::{Tick, ZoneId};
+use tickmesh_wire::motion::{Angles, Motion, Stance};
+use tickmesh_wire::{Tick, TickRate, ZoneId};
 use tickmesh_world::{Map, Surroundings, World};
 
+use super::by_name;
 use crate::format;
 use crate::format::directory::Directory;
-use crate::format::entity::SavedEntity;
+use crate::format::entity::{SavedEntity, SavedRide};
 use crate::format::storage::{Character, MAX_SAVED_BYTES, Owner, Row};
 use crate::format::travel::Place;
 use crate::simulation::rules::Rules;
@@ -19,6 +20,7 @@ pub(super) struct Stored {
     pub(super) place: Place,
     pub(super) level: Option<u64>,
     pub(super) is_despawned: bool,
+    pub(super) ride: Option<SavedRide>,
     exit: Option<Place>,
 }
 
@@ -30,7 +32,7 @@ pub(crate) struct Revived {
     pub(crate) exit: Option<Place>,
 }
 
-pub(super) fn to_saved(entity: &Entity, rules: &Rules, map: &Map, level: u64) -> SavedEntity {
+pub(super) fn to_saved(entity: &Entity, rules: &Rules, map: &Map, rate: TickRate, level: u64) -> SavedEntity {
     let info = &rules.kind(entity.kind).info;
     SavedEntity {
         kind: info.name.clone(),
@@ -47,6 +49,10 @@ pub(super) fn to_saved(entity: &Entity, rules: &Rules, map: &Map, level: u64) ->
         payments: entity.payments.clone(),
         placed: entity.placed.clone(),
         is_despawned: false,
+        status: entity.status.as_ref().map(|status| by_name::save_status(status, rules.catalog(), rate)),
+        audience: entity.audience.as_ref().map(|audience| by_name::save_audience(audience, info)),
+        ride: entity.motion.ride.and_then(|ride| by_name::save_ride(ride, map)),
+        is_crouching: entity.motion.stance == Stance::Crouching,
     }
 }
 
@@ -60,7 +66,7 @@ pub(super) fn to_row(
     let player = simulation.players().get(entity.id);
     let exit = player.and_then(|player| player.exit().cloned());
     let is_despawned = simulation.scene().get(entity.id).is_none();
-    let saved = to_saved(entity, simulation.rules(), simulation.site().map(), level);
+    let saved = to_saved(entity, simulation.rules(), simulation.site().map(), simulation.site().rate(), level);
     let saved = format::encode(&SavedEntity { exit, is_despawned, ..saved });
     // What waits for the ledger has limits of its own, and must not cost the game its state.
     let awaits_transfer = !entity.receipts.is_empty() || !entity.payments.is_empty();
@@ -82,7 +88,7 @@ pub(super) fn to_row(
     })
 }
 
-pub(super) fn from_row(row: &Row, rules: &Rules, now: Tick) -> Result<Stored, String> {
+pub(super) fn from_row(row: &Row, rules: &Rules, rate: TickRate, now: Tick) -> Result<Stored, String> {
     let bytes = row.saved.as_deref().unwrap_or_default();
     let saved: SavedEntity = format::decode(bytes).map_err(|why| format!("its row does not decode: {why}"))?;
     let kind = if row.id.is_character() { Some(0) } else { rules.find_kind(&saved.kind) };
@@ -90,6 +96,7 @@ pub(super) fn from_row(row: &Row, rules: &Rules, now: Tick) -> Result<Stored, St
     let mut motion = Motion::at(saved.place.position);
     motion.angles = saved.angles;
     motion.custom = saved.custom;
+    motion.stance = if saved.is_crouching { Stance::Crouching } else { Stance::Standing };
     let mut entity = Entity::new(row.id, kind, rules, row.epoch, motion);
     for (name, value) in saved.fields {
         entity.set_field(&rules.kind(kind).info, &name, value);
@@ -102,7 +109,10 @@ pub(super) fn from_row(row: &Row, rules: &Rules, now: Tick) -> Result<Stored, St
     entity.row_tick = row.tick;
     entity.revival = Some(Revival { saved: row.tick, loaded: now });
     entity.state = Some(rules.unpack(&saved.state)?);
-    Ok(Stored { entity, place: saved.place, level: saved.level, is_despawned: saved.is_despawned, exit: saved.exit })
+    entity.status = saved.status.map(|status| by_name::load_status(status, rules.catalog(), rate));
+    entity.audience = saved.audience.map(|audience| by_name::load_audience(audience, &rules.kind(kind).info));
+    let SavedEntity { place, level, is_despawned, exit, ride, .. } = saved;
+    Ok(Stored { entity, place, level, is_despawned, ride, exit })
 }
 
 /// A character goes back to where it was; failing that to its instance's exit; failing that to a spawn point.
@@ -113,24 +123,27 @@ pub(crate) fn revive_character(
 ) -> Result<Revived, String> {
     let row = &character.row;
     let (rules, world) = (simulation.rules(), simulation.site().world());
-    let (mut entity, place, exit) = if row.saved.is_some() {
-        let Stored { entity, place, exit, .. } = from_row(row, rules, simulation.tick())?;
-        (entity, Some(place), exit)
+    let (mut entity, place, mut ride, exit) = if row.saved.is_some() {
+        let Stored { entity, place, ride, exit, .. } = from_row(row, rules, world.rate, simulation.tick())?;
+        (entity, Some(place), ride, exit)
     } else {
         let mut entity = Entity::new(row.id, 0, rules, row.epoch, Motion::default());
         entity.state = Some(match &character.first_state {
             Some(bytes) => rules.unpack(&format::decode(bytes)?)?,
             None => rules.default_state(),
         });
-        (entity, None, None)
+        (entity, None, None, None)
     };
     for place in [place, exit.clone()].into_iter().flatten() {
+        let ride = ride.take();
         let Some(index) = world.map_index(&place.map) else { continue };
         let map = &world.maps[usize::from(index)];
+        let ride = ride.and_then(|ride| by_name::load_ride(&ride, map));
         let is_open = directory.zones.get(&row.zone).is_some_and(|placement| placement.map == index);
-        if has_ground(world, map, place.position) && (is_open || !map.instanced) {
+        if (ride.is_some() || has_ground(world, map, place.position)) && (is_open || !map.instanced) {
             let zone = if is_open { row.zone } else { map.zone_at(place.position).id };
             entity.jump_to(place.position);
+            entity.board(ride);
             return Ok(Revived { entity, zone, map: index, exit });
         }
     }

@@ -63,18 +63,19 @@ impl Codes {
     }
 
     /// An entity's latest record, whole or from a recent baseline. `None` if the record of that is not held.
+    /// `shown` has a bit for each owner-only field that its client sees.
     pub(super) fn encode(
         &mut self,
         frame: &Frame,
         place: usize,
         baseline: Option<Tick>,
-        is_owner: bool,
+        shown: u32,
         rate: TickRate,
     ) -> Option<Code> {
         let glance = &frame.glances()[place];
         let track = frame.track(place);
         // While no field changes, its owner is sent what everyone is.
-        let is_private = is_owner && baseline.is_none_or(|at| at < track.fields_since());
+        let is_private = shown != 0 && baseline.is_none_or(|at| at < track.fields_since());
         if !is_private && let Some(memo) = self.recall(place, glance.stamp, baseline) {
             return Some(memo.code);
         }
@@ -85,12 +86,12 @@ impl Codes {
             let base = track.at(at)?;
             let span = (latest.tick - base.tick) as u16;
             if is_private {
-                latest.as_owner_sees().write_delta(&base.as_owner_sees(), span, rate, &mut self.bits);
+                latest.showing(shown).write_delta(&base.showing(shown), span, rate, &mut self.bits);
             } else {
                 latest.state.write_delta(&base.state, span, rate, &mut self.bits);
             }
         } else if is_private {
-            latest.as_owner_sees().write_delta(&EntityState::default(), 0, rate, &mut self.bits);
+            latest.showing(shown).write_delta(&EntityState::default(), 0, rate, &mut self.bits);
         } else {
             latest.state.write_delta(&EntityState::default(), 0, rate, &mut self.bits);
         }

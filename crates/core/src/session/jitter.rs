@@ -39,6 +39,7 @@ pub(super) struct Progress {
     /// The last input stepped since that snap.
     pub(super) stepped: Option<InputNumber>,
     pub(super) waiting: u16,
+    pub(super) banked: u16,
     pub(super) drifted: bool,
     pub(super) pacing: Pacing,
     pub(super) starved: u32,
@@ -186,6 +187,7 @@ impl JitterBuffer {
             snap: request.snap,
             stepped: (self.has_stepped && self.phase != Phase::Lost).then(|| self.next - 1),
             waiting: self.queue.len() as u16,
+            banked: self.bank as u16,
             drifted: self.drifted,
             pacing,
             starved: self.starved_ticks - starved_before,

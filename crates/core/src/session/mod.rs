@@ -5,6 +5,7 @@
 //! gives each [`Session`] its turn in a shared [`Workspace`]. [`Group`] does that with plain calls, and a zone server
 //! with an actor for each session.
 
+mod briefing;
 mod codes;
 mod group;
 mod jitter;

@@ -8,8 +8,11 @@ use tickmesh_wire::input::InputHistory;
 use tickmesh_wire::message::{Message, ToClient, ToServer, Welcome};
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::snapshot::{Basis, Mode};
-use tickmesh_wire::{Connection, Delivery, DropReason, EntityId, Envelope, RateLimit, SendError, Tick, TickRate};
+use tickmesh_wire::{
+    Capabilities, Connection, Delivery, DropReason, EntityId, Envelope, RateLimit, SendError, Tick, TickRate,
+};
 
+use super::briefing::Briefing;
 use super::jitter::{Collect, JitterBuffer, Progress};
 use super::meter::{LinkReport, Meter};
 use super::snapshots::Recipient;
@@ -43,6 +46,7 @@ pub struct Session {
     connection: Connection<SentSnapshot>,
     /// The receipt of the welcome, without which the client can read no snapshot.
     welcome: u64,
+    briefing: Briefing,
     buffer: JitterBuffer,
     /// Where the buffer stood after the last batch, and after the one before it.
     progress: [Option<Progress>; 2],
@@ -89,6 +93,7 @@ impl Session {
             presence: Presence { is_attached: true, heard_at: now, was_heard: false },
             connection: Connection::new(now, stream),
             welcome: 0,
+            briefing: Briefing::default(),
             buffer: JitterBuffer::new(welcome.rate, welcome.tick + 1),
             progress: [None; 2],
             character: Character { place: 0, snap, is_flying: false },
@@ -120,6 +125,7 @@ impl Session {
             presence: Presence { is_attached: image.is_attached, heard_at: image.heard_at, was_heard: image.was_heard },
             connection: image.connection,
             welcome: image.welcome,
+            briefing: Briefing::new(image.catalog),
             buffer: image.inputs.map_or_else(|| JitterBuffer::new(rate, next_tick), |it| it.buffer.into()),
             progress: [None; 2],
             character: Character { place: 0, snap: image.avatar.snap, is_flying },
@@ -153,6 +159,7 @@ impl Session {
             was_heard: self.presence.was_heard,
             connection: self.connection,
             welcome: self.welcome,
+            catalog: self.briefing.catalog(),
             view: self.view.into(),
             sent_tick: self.sent_tick,
             spares: self.spares.into(),
@@ -310,8 +317,9 @@ impl Session {
             .buffer
             .collect(&request, |tick, step| moves.push(Move { player, tick, snap, step, sight: Sight::default() }));
         let round_trip_ticks = workspace.terms.world.rate.fractional(self.connection.stats().round_trip);
+        let lag_ticks = round_trip_ticks as f32 + f32::from(progress.waiting);
         for one in &mut moves[first..] {
-            one.sight = Sight { sent_tick: self.sent_tick, lag_ticks: round_trip_ticks + f64::from(progress.waiting) };
+            one.sight = Sight { sent_tick: self.sent_tick, lag_ticks, banked_ticks: progress.banked };
         }
         workspace.outbox.count(Count::StarvedTicks, progress.starved.into());
         workspace.outbox.count(Count::RecoveredInputs, progress.recovered.into());
@@ -371,6 +379,16 @@ impl Session {
         if !self.presence.is_attached || workspace.now >= self.presence.heard_at + SILENCE {
             self.view.refresh_soon();
             return;
+        }
+        while own.capabilities.contains(Capabilities::ABILITIES)
+            && let Some(message) = self.briefing.poll(&workspace.terms, frame)
+        {
+            let receipt = self.tell(workspace.now, message);
+            // A client that has something to predict with them gets no snapshot before these either.
+            let is_needed = own.status.is_some() || workspace.terms.has_platforms;
+            if is_needed && !self.connection.is_delivered(self.welcome) {
+                self.welcome = receipt;
+            }
         }
         let basis = match progress.stepped.filter(|_| progress.snap == own.snap.number) {
             Some(number) => {

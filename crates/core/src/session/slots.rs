@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use tickmesh_wire::snapshot::MAX_SLOTS;
 use tickmesh_wire::{EntityId, PacketNumber, Tick};
 
+use super::view::Viewer;
 use crate::format::player::{SentSnapshot, SlotImage};
 use crate::frame::{Frame, Glance};
 
@@ -18,7 +19,7 @@ pub(super) struct Slot {
     baseline: Tick,
     /// Where the entity was last found in a frame.
     pub(super) place: u32,
-    /// The stamp that it had there, unless this client owns it.
+    /// The stamp that it had there, unless clients differ in what they see of it.
     pub(super) stamp: u32,
 }
 
@@ -44,14 +45,15 @@ struct Tenant {
     since: PacketNumber,
     /// When either of these two changes, old states are of no use.
     generation: u32,
-    is_owner: bool,
+    shown: u32,
     is_leaving: bool,
 }
 
 /// An entity that a slot shows.
 pub(super) struct Shown<'a> {
     pub(super) glance: &'a Glance,
-    pub(super) is_owner: bool,
+    /// A bit for each owner-only field that the client sees.
+    pub(super) fields: u32,
 }
 
 #[derive(Debug, Default)]
@@ -67,23 +69,25 @@ pub(super) struct Slots {
 impl Slots {
     pub(super) fn from_image(images: Vec<SlotImage>, acked: Vec<(PacketNumber, SentSnapshot)>) -> Self {
         let mut all = Self { acked: acked.into(), ..Self::default() };
-        for SlotImage { id, is_leaving, since, baseline, variant } in images.into_iter().take(MAX_SLOTS) {
+        for SlotImage { id, is_leaving, since, baseline, variant, shown } in images.into_iter().take(MAX_SLOTS) {
             let (generation, is_owner) = variant;
+            let shown = if is_owner { u32::MAX } else { shown };
             let baseline = baseline.filter(|_| !is_leaving).unwrap_or(NO_BASELINE);
             all.slots.push(if id.0 == 0 { Slot::FREE } else { Slot { baseline, place: 0, stamp: 0 } });
-            all.tenants.push(Tenant { id, since, generation, is_owner, is_leaving });
+            all.tenants.push(Tenant { id, since, generation, shown, is_leaving });
             all.newest_acked = all.newest_acked.max(since);
         }
         all
     }
 
     pub(super) fn into_image(self) -> (Vec<SlotImage>, Vec<(PacketNumber, SentSnapshot)>) {
-        let image = |(slot, Tenant { id, since, generation, is_owner, is_leaving }): (&Slot, Tenant)| SlotImage {
+        let image = |(slot, Tenant { id, since, generation, shown, is_leaving }): (&Slot, Tenant)| SlotImage {
             id,
             is_leaving,
             since,
             baseline: slot.baseline(),
-            variant: (generation, is_owner),
+            variant: (generation, shown == u32::MAX),
+            shown: if shown == u32::MAX { 0 } else { shown },
         };
         (self.slots.iter().zip(self.tenants).map(image).collect(), self.acked.into_vec())
     }
@@ -145,33 +149,28 @@ impl Slots {
         Some(slot.place as usize)
     }
 
-    /// What a slot that is not free shows in `packet` of this viewer's. It is `None` if the entity leaves.
+    /// What a slot that is not free shows in this viewer's packet. It is `None` if the entity leaves.
     #[inline]
-    pub(super) fn look<'a>(
-        &mut self,
-        number: usize,
-        frame: &'a Frame,
-        viewer: EntityId,
-        packet: PacketNumber,
-    ) -> Option<Shown<'a>> {
+    pub(super) fn look<'a>(&mut self, number: usize, frame: &'a Frame, viewer: &Viewer) -> Option<Shown<'a>> {
         let slot = self.slots[number];
         if slot.baseline().is_some() && is_current(slot, frame) {
-            return Some(Shown { glance: &frame.glances()[slot.place as usize], is_owner: false });
+            return Some(Shown { glance: &frame.glances()[slot.place as usize], fields: 0 });
         }
-        let Some(place) = self.find(number, frame).filter(|_| !self.tenants[number].is_leaving) else {
-            self.let_go(number, packet);
+        let place = self.find(number, frame).filter(|_| !self.tenants[number].is_leaving);
+        let access = place.and_then(|place| frame.access(viewer.id, viewer.place, place as u32));
+        let (Some(place), Some(fields)) = (place, access) else {
+            self.let_go(number, viewer.packet);
             return None;
         };
         let glance = &frame.glances()[place];
-        let is_owner = glance.identity.owner == Some(viewer);
         let tenant = &mut self.tenants[number];
-        if tenant.generation != glance.identity.generation || tenant.is_owner != is_owner {
+        if tenant.generation != glance.identity.generation || tenant.shown != fields {
             tenant.generation = glance.identity.generation;
-            tenant.is_owner = is_owner;
-            self.restart(number, false, packet);
+            tenant.shown = fields;
+            self.restart(number, false, viewer.packet);
         }
-        self.slots[number].stamp = if is_owner { 0 } else { glance.stamp };
-        Some(Shown { glance, is_owner })
+        self.slots[number].stamp = if fields != 0 || glance.identity.is_restricted { 0 } else { glance.stamp };
+        Some(Shown { glance, fields })
     }
 
     /// Gives an entity the first free slot from `first` on, from `packet` on. Returns its number, if there is one.

@@ -80,13 +80,14 @@ impl SnapshotWriter {
             snap: to.own.snap.number,
             basis: to.basis,
             motion: to.own.motion,
+            status: to.own.status.clone(),
             pacing: to.pacing,
             switches: switches_near(&world.maps[usize::from(terms.map)], frame.switches(), position),
         };
         to.view.refresh(viewer, frame, interest, &mut self.scratch);
         let messages_bytes = room / if to.view.is_backlogged() { 5 } else { 2 };
         let snapshot_bytes = usize::from(settings.snapshot_bytes);
-        to.connection.write_packet(now, (messages_bytes, Header::MAX_BYTES), &mut self.writer, |writer| {
+        to.connection.write_packet(now, (messages_bytes, header.max_bytes()), &mut self.writer, |writer| {
             writer.flag(true);
             header.write(writer);
             to.view.write(viewer, frame, room.min(snapshot_bytes), &mut self.scratch, writer)

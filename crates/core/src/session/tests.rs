@@ -37,6 +37,9 @@ impl Rig {
         world.rate = TickRate::try_from(hz).unwrap();
         let (zone, epoch, rate) = (ZoneId(1), Epoch::new(1), world.rate);
         let terms = Terms {
+            catalog: Default::default(),
+            catalog_hash: 0,
+            has_platforms: false,
             world: Arc::new(world),
             directory: Arc::default(),
             zone,

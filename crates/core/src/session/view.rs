@@ -16,6 +16,8 @@ use crate::frame::{Frame, LEAVE_MARGIN_M};
 const INCUMBENCY: f32 = 0.8;
 /// This many of the nearest are in every snapshot, unless they alone would take over three quarters of it.
 const NEAREST: usize = 32;
+/// Solid entities and kept ones that a view has beside its crowd.
+const MAX_EXCEPTIONS: usize = 512;
 /// With more newcomers than this, refreshing a view is cheaper than finding out whether it needs it.
 const MANY_NEWCOMERS: usize = 16;
 /// Up to here, a datagram has room for any update's description as well.
@@ -173,9 +175,10 @@ impl View {
             }
         });
         // The viewer itself is one more.
-        if ranks.len() > limit + 1 {
-            ranks.select_nth_unstable_by(limit + 1, |a, b| a.key.total_cmp(&b.key));
-            ranks.truncate(limit + 1);
+        let limit = limit + 1 + apply_exceptions(viewer, frame, ranks);
+        if ranks.len() > limit {
+            ranks.select_nth_unstable_by(limit, |a, b| a.key.total_cmp(&b.key));
+            ranks.truncate(limit);
         }
     }
 
@@ -203,7 +206,7 @@ impl View {
     #[inline(never)]
     fn update_of(&mut self, number: usize, viewer: &Viewer, frame: &Frame, codes: &mut Codes) -> Option<Update> {
         let slot = number as u16;
-        let Some(Shown { glance, is_owner }) = self.slots.look(number, frame, viewer.id, viewer.packet) else {
+        let Some(Shown { glance, fields }) = self.slots.look(number, frame, viewer) else {
             return Some(Update { slot, span: 0, age: 0, code: Code::default() });
         };
         let place = self.slots.get(number).place as usize;
@@ -214,11 +217,11 @@ impl View {
         }
         let age = (viewer.tick - glance.tick) as i32;
         if let Some(at) = baseline.filter(|&at| viewer.tick.max(glance.tick) - at <= viewer.history_ticks)
-            && let Some(code) = codes.encode(frame, place, Some(at), is_owner, viewer.rate)
+            && let Some(code) = codes.encode(frame, place, Some(at), fields, viewer.rate)
         {
             return Some(Update { slot, span: (glance.tick - at) as u16, age, code });
         }
-        Some(Update { slot, span: 0, age, code: codes.encode(frame, place, None, is_owner, viewer.rate)? })
+        Some(Update { slot, span: 0, age, code: codes.encode(frame, place, None, fields, viewer.rate)? })
     }
 
     /// Writes the updates that matter most, until the packet has about `budget_bytes`.
@@ -314,7 +317,11 @@ impl View {
         let slot_of = |rank: &Ranked| usize::from(updates[rank.index as usize].slot);
         let distance_m = |update: &Update| {
             let place = self.slots.get(update.slot.into()).place as usize;
-            if update.code.bits() == 0 { f32::MAX } else { frame.glances()[place].position.distance(viewer.position) }
+            match frame.glances().get(place).filter(|_| update.code.bits() > 0) {
+                Some(glance) if glance.identity.is_solid => 0.0,
+                Some(glance) => glance.position.distance(viewer.position),
+                None => f32::MAX,
+            }
         };
         ranks.clear();
         ranks.extend(updates.iter().zip(0..).map(|(update, index)| Ranked { key: distance_m(update), index }));
@@ -342,6 +349,28 @@ impl View {
         }
         updates.retain(|update| self.priorities[usize::from(update.slot)] == 0.0);
     }
+}
+
+/// Takes out what is hidden from the viewer, and puts first what is solid and what it keeps in view. Returns how many
+/// of those there are, since they do not count as a crowd.
+fn apply_exceptions(viewer: Viewer, frame: &Frame, ranks: &mut Vec<Ranked>) -> usize {
+    let kept = frame.kept_by(viewer.place);
+    if frame.is_plain() && kept.is_empty() {
+        return 0;
+    }
+    // Between the viewer's own key and every distance.
+    const KEPT: f32 = -0.75;
+    for place in kept.iter().filter_map(|&id| frame.find(id, 0)).filter(|&place| place != viewer.place) {
+        ranks.retain(|rank| rank.index != place);
+        ranks.push(Ranked { key: KEPT, index: place });
+    }
+    ranks.retain(|rank| frame.access(viewer.id, viewer.place, rank.index).is_some());
+    for rank in
+        ranks.iter_mut().filter(|rank| rank.key >= 0.0 && frame.glances()[rank.index as usize].identity.is_solid)
+    {
+        rank.key = -0.5 / (1.0 + rank.key);
+    }
+    ranks.iter().filter(|rank| rank.key < 0.0 && rank.index != viewer.place).count().min(MAX_EXCEPTIONS)
 }
 
 impl From<ViewImage> for View {

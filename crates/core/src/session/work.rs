@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
+use tickmesh_wire::ability::Catalog;
 use tickmesh_wire::message::ToClient;
 use tickmesh_wire::netcode::Key;
 use tickmesh_wire::notice::Goodbye;
@@ -32,6 +33,10 @@ pub struct Terms {
     pub(crate) token_key: Key,
     pub(crate) max_command_bytes: usize,
     pub(crate) commands_per_second: u32,
+    pub(crate) catalog: Arc<Catalog>,
+    /// Zero if it is empty.
+    pub(crate) catalog_hash: u64,
+    pub(crate) has_platforms: bool,
 }
 
 /// From a zone to a group.

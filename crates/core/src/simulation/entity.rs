@@ -7,14 +7,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use glam::{IVec3, Vec3};
 use rapier3d::dynamics::RigidBodyHandle;
+use tickmesh_wire::ability::Status;
 use tickmesh_wire::entity::{EntityState, Transform};
 use tickmesh_wire::input::Input;
-use tickmesh_wire::motion::Motion;
+use tickmesh_wire::motion::{Motion, Ride, STEPS_PER_M, Stance, round};
 use tickmesh_wire::schema::{KindInfo, Value};
-use tickmesh_wire::{EntityId, Tick, TickRate};
+use tickmesh_wire::{EntityId, Tick, TickRate, ZoneId};
+use tickmesh_world::projectile::Trajectory;
 
 use super::rules::Rules;
 use crate::format::Epoch;
+use crate::format::audience::Audience;
 use crate::format::entity::{EntityImage, Fields, Ghost};
 use crate::format::ledger::Receipt;
 use crate::format::payment::PendingPayment;
@@ -65,7 +68,7 @@ pub(crate) struct Entity {
     /// The game's private state. A ghost has none.
     pub(crate) state: Option<Box<dyn Any + Send>>,
     pub(crate) track: Track,
-    /// The position at the last tick.
+    /// The position at the last tick, in the frame of its last record. For a projectile, that of its launch.
     previous: IVec3,
     warp: u8,
     /// Whether anything may have changed since the last tick.
@@ -73,6 +76,14 @@ pub(crate) struct Entity {
     /// The last tick at which something did.
     pub(crate) changed: Tick,
     pub(super) body: Option<RigidBodyHandle>,
+    /// A character's abilities and modifiers, once it has had any.
+    pub(crate) status: Option<Arc<Status>>,
+    /// Once it has one, it keeps it.
+    pub(crate) audience: Option<Arc<Audience>>,
+    /// The far zones that have asked for its ghost, each with the tick until which it gets that.
+    pub(super) watchers: Vec<(ZoneId, Tick)>,
+    /// Set if it is a projectile: how many ticks of its flight have been tested.
+    pub(super) flown: Option<f64>,
 }
 
 impl Entity {
@@ -90,6 +101,9 @@ impl Entity {
     }
 
     pub(crate) fn from_image(mut image: EntityImage, rules: &Rules, rate: TickRate) -> Result<Self, String> {
+        if image.status.as_ref().is_some_and(|status| !status.is_valid()) {
+            return Err("it has too many abilities or modifiers".into());
+        }
         let state = rules.unpack(&image.state.take().ok_or("it has no state")?)?;
         Ok(Self { state: Some(state), ..Self::ghost_from_image(image, rate) })
     }
@@ -122,6 +136,10 @@ impl Entity {
             touched: image.touched,
             changed: image.changed,
             body: None,
+            status: image.status,
+            audience: image.audience,
+            watchers: image.watchers,
+            flown: image.flown,
         }
     }
 
@@ -148,6 +166,10 @@ impl Entity {
             warp: self.warp,
             touched: self.touched,
             changed: self.changed,
+            status: self.status.clone(),
+            audience: self.audience.clone(),
+            watchers: self.watchers.clone(),
+            flown: self.flown,
         }
     }
 
@@ -195,9 +217,59 @@ impl Entity {
         let before = std::mem::replace(&mut self.motion, Motion::at(position));
         self.motion.angles = before.angles;
         self.motion.custom = before.custom;
-        self.previous = self.motion.position;
-        self.warp = self.warp.wrapping_add(1);
+        if before.stance == Stance::Crouching {
+            self.motion.stance = before.stance;
+        }
+        if let Some(status) = &mut self.status {
+            Arc::make_mut(status).forced = None;
+        }
+        self.note_warp();
         self.spin = Vec3::ZERO;
+    }
+
+    /// Has others see its last move as a jump.
+    pub(super) fn note_warp(&mut self) {
+        self.previous = self.local_position();
+        self.warp = self.warp.wrapping_add(1);
+    }
+
+    /// Counts something that its client could not have predicted.
+    pub(super) fn note_surprise(&mut self) {
+        if let Some(status) = self.status.as_mut().map(Arc::make_mut) {
+            status.surprises = status.surprises.wrapping_add(1);
+        }
+    }
+
+    /// Puts one that has no record yet on a platform.
+    pub(crate) fn board(&mut self, ride: Option<Ride>) {
+        self.motion.ride = ride;
+        self.previous = self.local_position();
+    }
+
+    fn local_position(&self) -> IVec3 {
+        self.motion.ride.map_or(self.motion.position, |ride| ride.position)
+    }
+
+    /// Whether it moves with no change to its record.
+    pub(super) fn is_carried(&self) -> bool {
+        self.motion.ride.is_some() || self.flown.is_some()
+    }
+
+    /// What its next record would say.
+    pub(super) fn transform(&self, rate: TickRate) -> Transform {
+        let (mut motion, mut previous) = (self.motion, self.previous);
+        let platform = motion.ride.map(|ride| ride.platform);
+        if self.flown.is_some() {
+            motion.position = previous;
+        } else if self.track.latest().is_some_and(|latest| latest.state.transform.platform() != platform) {
+            previous =
+                self.local_position().saturating_sub(round(motion.velocity_m_s() * rate.seconds() * STEPS_PER_M));
+        }
+        Transform::new(&motion, previous, rate, self.warp)
+    }
+
+    pub(super) fn trajectory(&self, kind: &KindInfo, now: Tick, rate: TickRate) -> Option<Trajectory> {
+        Trajectory::of(kind, &self.transform(rate), &self.fields.all, now.0 as f64, rate)
     }
 
     /// Gives it to the next owner.
@@ -210,6 +282,8 @@ impl Entity {
         self.receipts.clear();
         self.payments.clear();
         self.timers.clear();
+        self.status = None;
+        self.watchers.clear();
     }
 
     /// Returns whether replication may have something new to see.
@@ -219,7 +293,7 @@ impl Entity {
         if latest.is_some_and(|latest| latest.tick >= tick || !self.touched && !latest.state.transform.is_moving()) {
             return false;
         }
-        let transform = Transform::new(&self.motion, self.previous, rate, self.warp);
+        let transform = self.transform(rate);
         let Fields { all, public } = &self.fields;
         let is_same =
             |it: &Record| it.state.transform == transform && it.state.fields == *public && it.own_fields == *all;
@@ -227,7 +301,9 @@ impl Entity {
             let state = EntityState { transform, fields: public.clone() };
             self.track.push(Record { tick, state, own_fields: all.clone() }, rate);
         }
-        self.previous = self.motion.position;
+        if self.flown.is_none() {
+            self.previous = self.local_position();
+        }
         self.touched = false;
         self.changed = tick;
         true
@@ -239,6 +315,9 @@ impl Entity {
             self.motion = Motion::at(state.transform.position_m());
             self.motion.angles = state.transform.angles();
             self.motion.set_velocity_m_s(state.transform.velocity_m_s().as_dvec3());
+            self.motion.stance = state.transform.stance();
+            self.motion.ride = state.transform.platform().map(|platform| Ride::new(platform, self.motion.position));
+            self.previous = self.motion.position;
             self.fields = Fields { all: own_fields.clone(), public: state.fields.clone() };
         }
     }

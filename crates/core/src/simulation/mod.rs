@@ -3,7 +3,9 @@
 //! [`Simulation::step`] runs ticks. Between two steps, the other methods here bring entities and players in and out.
 //! All that concerns anything outside comes out as an [`Output`].
 
+mod audiences;
 mod calls;
+pub(crate) mod courses;
 mod doors;
 mod entity;
 pub(crate) mod markers;
@@ -14,11 +16,13 @@ pub(crate) mod payments;
 mod physics;
 mod players;
 mod posts;
+mod projectiles;
 mod rewind;
 pub(crate) mod rules;
 mod scene;
 mod ships;
 mod site;
+mod statuses;
 mod step;
 mod timers;
 
@@ -28,9 +32,11 @@ use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
+use tickmesh_wire::course::Courses;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{DropReason, EntityId, Tick, ZoneId};
 
+use self::audiences::Watches;
 use self::calls::Calls;
 use self::doors::Doors;
 pub(crate) use self::entity::Entity;
@@ -49,6 +55,7 @@ pub(crate) use self::site::{HANDOFF_MARGIN_M, Site};
 pub(crate) use self::step::TickInput;
 use self::timers::Timers;
 use crate::format::Epoch;
+use crate::format::audience::Audience;
 use crate::format::effect::{Effect, Post};
 use crate::format::entity::{EntityImage, Ghost};
 use crate::format::ledger::Receipt;
@@ -76,6 +83,7 @@ pub(crate) struct Simulation {
     timers: Timers,
     posts: Posts,
     calls: Calls,
+    watches: Watches,
     rng: Xoshiro256PlusPlus,
     /// Apart from the game's, so that what it draws does not depend on where the borders are.
     unique_ids: Xoshiro256PlusPlus,
@@ -99,12 +107,13 @@ pub(crate) struct SimulationImage {
     pub(crate) posts: VecDeque<(EntityId, Post)>,
     pub(crate) calls: Option<CallsImage>,
     pub(crate) instance_key: Option<String>,
+    pub(crate) courses: Courses,
 }
 
 impl Simulation {
     pub(crate) fn new(site: Arc<Site>, rules: Arc<Rules>, generation: u32, tick: Tick, seed: &mut impl Rng) -> Self {
         Self {
-            scene: Scene::new(site.clone(), rules.clone()),
+            scene: Scene::new(site.clone(), rules.clone(), tick),
             site,
             rules,
             generation,
@@ -115,6 +124,7 @@ impl Simulation {
             timers: Timers::default(),
             posts: Posts::default(),
             calls: Calls::default(),
+            watches: Watches::default(),
             rng: Xoshiro256PlusPlus::from_rng(seed),
             unique_ids: Xoshiro256PlusPlus::from_rng(seed),
             is_ledger_busy: false,
@@ -149,6 +159,12 @@ impl Simulation {
     /// Of the doors that are this zone's own.
     pub(crate) fn open_doors(&self) -> &BTreeSet<u16> {
         self.doors.open()
+    }
+
+    /// Each own entity with each far zone that has asked for its ghost.
+    pub(crate) fn watched(&self) -> impl Iterator<Item = (&Entity, ZoneId)> {
+        let entities = self.watches.watched().filter_map(|id| self.scene.own(id));
+        entities.flat_map(|entity| entity.watchers.iter().map(move |&(zone, _)| (entity, zone)))
     }
 
     pub(crate) fn queued_posts(&self) -> usize {
@@ -196,6 +212,7 @@ impl Simulation {
     pub(crate) fn tidy(&mut self) {
         self.players.forget_old_announcements(self.time());
         self.mistakes.forget_old(self.time());
+        audiences::tend_watches(self);
         for ghost in self.scene.stale_ghosts(self.tick) {
             self.discard(ghost);
         }
@@ -259,6 +276,10 @@ impl Simulation {
         }
         if !entity.payments.is_empty() {
             self.outputs.push(Output::PaymentsDue(id));
+        }
+        if !entity.watchers.is_empty() {
+            entity.watchers.retain(|&(zone, _)| zone != self.site.id());
+            self.watches.add_watched(id);
         }
         entity.complete_fields(&self.rules.kind(entity.kind).info);
         entity.ghost = None;
@@ -355,14 +376,14 @@ impl Simulation {
     }
 
     /// Takes a neighbour's news of one of its entities.
-    pub(crate) fn handle_sighting(&mut self, zone: ZoneId, sighting: Sighting) {
+    pub(crate) fn handle_sighting(&mut self, zone: ZoneId, sighting: Sighting, audience: Option<&Arc<Audience>>) {
         match self.scene.get(sighting.id) {
             Some(known) if known.ghost.is_none() || known.epoch > sighting.epoch => return,
             // Another generation may have had other states at the same ticks.
             Some(known) if known.epoch.generation < sighting.epoch.generation => _ = self.discard(sighting.id),
             _ => {}
         }
-        self.scene.update_ghost(Ghost { zone, heard: self.tick }, sighting);
+        self.scene.update_ghost(Ghost { zone, heard: self.tick }, sighting, audience);
     }
 
     pub(crate) fn handle_ghost_gone(&mut self, id: EntityId, epoch: Epoch) {
@@ -429,6 +450,7 @@ impl Simulation {
             if is_portal {
                 // What was recorded is of another map.
                 entity.track = Default::default();
+                entity.watchers.clear();
             }
             // A ship has its pilot only if the player's entity, which comes first, was admitted.
             entity.pilot = entity.pilot.filter(|pilot| admitted.contains(pilot));
@@ -470,6 +492,7 @@ impl Simulation {
             posts: self.posts.take_all(),
             calls: Some(calls.into_image()),
             instance_key: self.instance_key.take(),
+            courses: Courses::clone(self.scene.scenery().courses()),
         }
     }
 
@@ -479,6 +502,8 @@ impl Simulation {
         self.last_entity = image.last_entity;
         self.doors = Doors::new(image.open_doors);
         self.instance_key = image.instance_key;
+        courses::learn(self, &image.courses);
+        self.scene.carry(image.tick);
         self.calls = Calls::from_image(image.calls, image.last_call);
         for entity in image.entities {
             if entity.ghost.is_none() {

@@ -1,10 +1,11 @@
 //! Moves players, creatures and rigid bodies by one tick.
 
 use glam::IVec3;
-use tickmesh_wire::EntityId;
-use tickmesh_wire::input::{Buttons, Input};
+use tickmesh_wire::input::{Buttons, Input, VIEW_STEPS};
 use tickmesh_wire::snapshot::{Mode, SnapCause};
-use tickmesh_world::{Map, Surroundings, flight};
+use tickmesh_wire::{EntityId, Short, Tick};
+use tickmesh_world::character::{self, Acts};
+use tickmesh_world::{MAX_PLATFORM_SPEED_M_S, Surroundings, flight};
 
 use super::entity::Entity;
 use super::players::Players;
@@ -16,8 +17,8 @@ pub(super) struct Mover<'a> {
     scene: &'a mut Scene,
     players: &'a mut Players,
     rules: &'a Rules,
-    surroundings: Surroundings<'a>,
-    map: &'a Map,
+    /// Without the scene's platforms and colliders.
+    level: Surroundings<'a>,
 }
 
 impl<'a> Mover<'a> {
@@ -25,38 +26,66 @@ impl<'a> Mover<'a> {
         scene: &'a mut Scene,
         players: &'a mut Players,
         rules: &'a Rules,
-        surroundings: Surroundings<'a>,
-        map: &'a Map,
+        level: Surroundings<'a>,
     ) -> Self {
-        Self { scene, players, rules, surroundings, map }
+        Self { scene, players, rules, level }
     }
 
-    /// Steps an input that follows from the snap with this number, unless there has been another since.
-    pub(super) fn step_player(&mut self, id: EntityId, snap: u8, input: &Input) {
-        let Some(player) = self.players.get(id).filter(|player| player.snap().number == snap) else { return };
-        let Some(entity) = self.scene.own_at(player.place()) else { return };
+    /// Steps an input that follows from the snap with this number, unless there has been another since. The platforms
+    /// are as at `platform_tick`.
+    pub(super) fn step_player(&mut self, id: EntityId, snap: u8, input: &Input, platform_tick: f64) -> Acts {
+        let Some(player) = self.players.get(id).filter(|player| player.snap().number == snap) else {
+            return Acts::default();
+        };
+        let Some((entity, scenery)) = self.scene.own_in_scenery(player.place()) else { return Acts::default() };
+        let (surroundings, status) = match player.predicts_abilities() {
+            true => (self.level.with_scenery(scenery, platform_tick), &mut entity.status),
+            false => (self.level, &mut None),
+        };
         match player.mode() {
-            Mode::Walking => self.rules.movement().step(&self.surroundings, &mut entity.motion, input),
+            Mode::Walking => {
+                let acts = self.rules.stepper().step(&surroundings, &mut entity.motion, status, input);
+                if acts.has_blinked {
+                    entity.note_warp();
+                }
+                return acts;
+            }
             Mode::Flying(ship, limits) => {
                 let claim = (input.flight.unwrap_or(entity.motion.position), input.angles);
-                match flight::advance(&self.surroundings, &limits, &mut entity.motion, claim) {
+                match flight::advance(&surroundings, &limits, &mut entity.motion, claim) {
                     Ok(()) => self.ships().carry_ship(id, ship),
                     Err(_) => self.ships().halt(id, SnapCause::Rejected),
                 }
             }
             _ => {}
         }
+        Acts::default()
+    }
+
+    /// Puts a player who rides a platform where that is at a tick.
+    pub(super) fn carry_player(&mut self, id: EntityId, tick: f64) {
+        let Some(place) = self.players.get(id).map(|player| player.place()) else { return };
+        let Some((entity, scenery)) = self.scene.own_in_scenery(place) else { return };
+        if entity.motion.ride.is_some() {
+            character::carry_to(&self.level.with_scenery(scenery, tick), &mut entity.motion);
+            self.scene.note_carried(place);
+        }
     }
 
     /// Moves creatures and rigid bodies, and carries those who sit in ships. Returns what has fallen out of the world.
-    pub(super) fn step_others(&mut self) -> Vec<EntityId> {
-        let kill_height_m = self.map.kill_height_m();
+    pub(super) fn step_others(&mut self, tick: Tick) -> Vec<EntityId> {
+        let kill_height_m = self.level.map.kill_height_m();
+        let has_platforms = !self.level.map.platforms.is_empty();
+        let last_time = has_platforms.then(|| Short(((tick - 1).0 * VIEW_STEPS as u64) as u16));
         let mut occupied = Vec::new();
         let mut fallen = Vec::new();
-        for entity in self.scene.iter_own_mut() {
+        let (entities, scenery) = self.scene.all_own_in_scenery();
+        let surroundings = self.level.with_scenery(scenery, tick.0 as f64);
+        for entity in entities {
             let is_creature = !entity.id.is_character() && self.rules.kind(entity.kind).motor == Motor::Legs;
-            if is_creature && !is_idle(entity) {
-                self.rules.movement().step(&self.surroundings, &mut entity.motion, &entity.steering);
+            if is_creature && !is_idle(entity, &surroundings) {
+                entity.motion.platform_time = last_time;
+                self.rules.stepper().step(&surroundings, &mut entity.motion, &mut entity.status, &entity.steering);
                 entity.touched = true;
             }
             if let Some(pilot) = entity.pilot {
@@ -66,7 +95,7 @@ impl<'a> Mover<'a> {
                 fallen.push(entity.id);
             }
         }
-        self.scene.step_bodies();
+        self.scene.step_bodies(tick);
         for (pilot, ship) in occupied {
             self.ships().carry_passenger(pilot, ship);
         }
@@ -78,7 +107,13 @@ impl<'a> Mover<'a> {
     }
 }
 
-fn is_idle(creature: &Entity) -> bool {
+fn is_idle(creature: &Entity, surroundings: &Surroundings) -> bool {
     let is_still = creature.motion.grounded && creature.motion.velocity == IVec3::ZERO && !creature.touched;
-    is_still && creature.steering.axes == [0; 2] && creature.steering.buttons == Buttons::NONE
+    let has_timers = creature.status.as_ref().is_some_and(|status| status.is_counting());
+    let reach_m = surroundings.tuning.height_m as f32 + MAX_PLATFORM_SPEED_M_S * surroundings.rate.seconds() as f32;
+    is_still
+        && creature.steering.axes == [0; 2]
+        && creature.steering.buttons == Buttons::NONE
+        && !has_timers
+        && !surroundings.is_platform_near(creature.position(), reach_m)
 }

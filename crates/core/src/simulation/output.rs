@@ -27,6 +27,8 @@ pub(crate) enum Output {
     },
     /// An own door has opened or closed.
     DoorChanged(u16),
+    /// A platform has a new course.
+    CoursesChanged,
     /// The rules ask for a transfer, of which this entity is to learn the outcome.
     Transfer(EntityId, Transfer),
     /// An own character has brought these, or has been sent them.

@@ -2,10 +2,12 @@
 
 use glam::Vec3;
 use rapier3d::prelude::*;
+use rustc_hash::FxHashMap;
 use slab::Slab;
-use tickmesh_wire::Tuning;
 use tickmesh_wire::motion::Angles;
 use tickmesh_wire::schema::Shape;
+use tickmesh_wire::{EntityId, Tuning};
+use tickmesh_world::{Hull, Placement, Scenery, Surroundings};
 
 use super::entity::Entity;
 use super::site::Site;
@@ -16,12 +18,14 @@ const PUSHER_KG: f32 = 80.0;
 pub(super) struct Physics {
     world: PhysicsWorld,
     doors: Vec<ColliderHandle>,
+    placed: FxHashMap<EntityId, ColliderHandle>,
+    platforms: Vec<RigidBodyHandle>,
     /// Whether something changed from outside, so that a step is needed even if every body sleeps.
     stirred: bool,
 }
 
 impl Physics {
-    pub(super) fn new(site: &Site) -> Self {
+    pub(super) fn new(site: &Site, scenery: &Scenery) -> Self {
         let map = site.map();
         let mut world = PhysicsWorld::new();
         world.gravity = Vec3::NEG_Y * site.world().tuning.gravity_m_s2 as f32;
@@ -32,7 +36,40 @@ impl Physics {
             world.insert_collider(ColliderBuilder::cuboid(half.x, half.y, half.z).translation(door.centre()), None)
         });
         let doors = doors.collect();
-        Self { world, doors, stirred: true }
+        let mut physics = Self { world, doors, placed: FxHashMap::default(), platforms: Vec::new(), stirred: true };
+        for (id, hull, placement) in scenery.colliders() {
+            physics.place_collider(id, hull, placement);
+        }
+        physics
+    }
+
+    pub(super) fn place_collider(&mut self, id: EntityId, hull: &Hull, placement: Placement) {
+        let collider = ColliderBuilder::new(hull.shape()).position(pose_of(placement)).friction(0.8);
+        self.placed.insert(id, self.world.insert_collider(collider, None));
+        self.stirred = true;
+    }
+
+    pub(super) fn remove_collider(&mut self, id: EntityId) {
+        if let Some(handle) = self.placed.remove(&id) {
+            self.world.remove_collider(handle);
+            self.stirred = true;
+        }
+    }
+
+    /// Has the next step take the platforms to where `surroundings` has them. Friction carries what lies on them.
+    pub(super) fn move_platforms(&mut self, surroundings: &Surroundings) {
+        for (index, platform) in surroundings.map.platforms.iter().enumerate() {
+            let Some(pose) = surroundings.platform(index as u16).map(pose_of) else { return };
+            if index == self.platforms.len() {
+                let collider = ColliderBuilder::new(platform.hull().shape()).friction(1.0);
+                self.platforms
+                    .push(self.world.insert(RigidBodyBuilder::kinematic_position_based().pose(pose), collider).0);
+            }
+            if *self.world.bodies[self.platforms[index]].position() != pose {
+                sweep_to(&mut self.world.bodies[self.platforms[index]], pose);
+                self.stirred = true;
+            }
+        }
     }
 
     pub(super) fn set_open_doors(&mut self, switches: &[u16]) {
@@ -65,11 +102,8 @@ impl Physics {
             body.set_position(pose, true);
             body.set_linvel(entity.motion.velocity_m_s().as_vec3(), true);
             body.set_angvel(entity.spin, true);
-        } else if body.translation().distance(pose.translation) > 4.0 {
-            // Far enough to be a teleport, which must not sweep what lies between.
-            body.set_position(pose, true);
         } else {
-            body.set_next_kinematic_position(pose);
+            sweep_to(body, pose);
         }
         self.stirred = true;
     }
@@ -121,5 +155,18 @@ impl Physics {
             entity.spin = body.angvel();
             entity.touched = true;
         }
+    }
+}
+
+fn pose_of(placement: Placement) -> Pose {
+    Pose::from_parts(placement.position(), placement.rotation())
+}
+
+fn sweep_to(body: &mut RigidBody, pose: Pose) {
+    if body.translation().distance(pose.translation) > 4.0 {
+        // Far enough to be a teleport, which must not sweep what lies between.
+        body.set_position(pose, true);
+    } else {
+        body.set_next_kinematic_position(pose);
     }
 }

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use tickmesh_wire::entity::HISTORY;
 use tickmesh_wire::input::{Buttons, Input, VIEW_STEPS};
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::snapshot::{Mode, SnapCause};
-use tickmesh_wire::{EntityId, Tick, TickRate, ZoneId};
+use tickmesh_wire::{Capabilities, EntityId, Tick, TickRate, ZoneId};
+use tickmesh_world::character::MAX_PLATFORM_LAG_S;
 
 use crate::format::ledger::Balance;
 use crate::format::payment::Balances;
@@ -32,6 +34,7 @@ pub(crate) struct Login {
     pub(crate) balances: Vec<Balance>,
     /// Why its client is told where it is.
     pub(crate) cause: SnapCause,
+    pub(crate) capabilities: Capabilities,
 }
 
 /// The moment that was on a player's screen at its latest input.
@@ -49,6 +52,9 @@ pub(crate) struct Player {
     mode: Mode,
     buttons: Buttons,
     seen: Option<Seen>,
+    capabilities: Capabilities,
+    /// The tick that its inputs have reached if every tick in its bank is counted as missed, plus the rewind limit.
+    excused_until: Option<Tick>,
     profile: Box<Profile>,
 }
 
@@ -100,6 +106,19 @@ impl Player {
         self.mode
     }
 
+    pub(super) fn capabilities(&self) -> Capabilities {
+        self.capabilities
+    }
+
+    pub(super) fn predicts_abilities(&self) -> bool {
+        self.capabilities.contains(Capabilities::ABILITIES)
+    }
+
+    /// How many ticks it has saved up beyond the rewind limit. It could spend them at once, and so cut a root short.
+    pub(super) fn unexplained_ticks(&self, now: Tick, rate: TickRate) -> u32 {
+        self.excused_until.map_or(0, |until| (now - until).clamp(0, rate.ticks_in(HISTORY)) as u32)
+    }
+
     pub(super) fn set_mode(&mut self, mode: Mode) {
         self.mode = mode;
     }
@@ -142,13 +161,23 @@ impl Player {
 
     /// It cannot have seen what was not sent, nor anything older than its link and buffers explain.
     pub(super) fn note_view(&mut self, input: &Input, sight: Sight, now: Tick, rate: TickRate, max_rewind_ticks: f64) {
+        self.excused_until = Some(now - i64::from(sight.banked_ticks) + max_rewind_ticks as i64);
         let now = now.0 as f64;
         let hz = f64::from(rate.hz());
         let claimed = input.view.nearest((now * VIEW_STEPS) as u64) as f64 / VIEW_STEPS;
-        let oldest = now - (sight.lag_ticks + DRAW_DELAY_S * hz).min(max_rewind_ticks);
+        let oldest = now - (f64::from(sight.lag_ticks) + DRAW_DELAY_S * hz).min(max_rewind_ticks);
         let tick = claimed.min(sight.sent_tick.0 as f64 + DRAW_AHEAD_S * hz).clamp(oldest, now);
         self.seen = Some(Seen { tick, was_clamped: claimed < oldest || claimed > tick + DRAW_AHEAD_S * hz });
     }
+}
+
+/// The tick at which an input has the platforms, and whether its client named another. It is never ahead of the
+/// present, so no claim takes a rider where its platform has not been.
+pub(super) fn platform_tick(input: &Input, sight: Sight, now: Tick, rate: TickRate) -> (f64, bool) {
+    let (now, hz) = (now.0 as f64, f64::from(rate.hz()));
+    let claimed = input.view.nearest((now * VIEW_STEPS) as u64) as f64 / VIEW_STEPS;
+    let oldest = now - (f64::from(sight.lag_ticks) + DRAW_DELAY_S * hz).min(MAX_PLATFORM_LAG_S * hz);
+    (claimed.clamp(oldest, now), !(oldest..=now).contains(&claimed))
 }
 
 /// Each has an own entity in the scene.
@@ -282,12 +311,20 @@ impl Players {
     }
 
     pub(super) fn join(&mut self, id: EntityId, place: usize, exit: Option<Place>, login: Login) {
-        let Login { account, name, session, balances, cause } = login;
+        let Login { account, name, session, balances, cause, capabilities } = login;
         let profile =
             Profile { account, name, session, balances: BTreeMap::new(), exit, heard: BTreeMap::new(), left_at: None };
         let profile = Box::new(profile);
-        let mut player =
-            Player { place, snap: Snap::NONE, mode: Mode::Walking, buttons: Buttons::NONE, seen: None, profile };
+        let mut player = Player {
+            place,
+            snap: Snap::NONE,
+            mode: Mode::Walking,
+            buttons: Buttons::NONE,
+            seen: None,
+            capabilities,
+            excused_until: None,
+            profile,
+        };
         player.update_balances(balances);
         self.all.insert(id, player);
         self.snap(id, cause);
@@ -312,6 +349,8 @@ impl Players {
             mode: image.mode,
             buttons: image.buttons,
             seen: image.seen.map(|(tick, was_clamped)| Seen { tick, was_clamped }),
+            capabilities: image.capabilities,
+            excused_until: None,
             profile: Box::new(Profile { account, name, session, balances, exit, heard, left_at }),
         };
         self.all.insert(id, player);
@@ -340,6 +379,7 @@ impl Players {
             pending_goodbye: self.pending_goodbyes.remove(&id),
             heard,
             left_at,
+            capabilities: player.capabilities,
         })
     }
 

@@ -4,12 +4,18 @@ use glam::Vec3;
 use rapier3d::math::Pose;
 use rapier3d::parry::query::Ray;
 use rapier3d::parry::shape::{Ball, Capsule, Cuboid, Shape as Solid};
-use tickmesh_wire::EntityId;
+use tickmesh_wire::entity::HISTORY;
 use tickmesh_wire::schema::Shape;
-use tickmesh_world::World;
+use tickmesh_wire::{EntityId, Tuning};
+use tickmesh_world::{MAX_PLATFORM_SPEED_M_S, Surroundings};
 
 use super::rules::Rules;
 use super::scene::Scene;
+use super::{Entity, Simulation};
+use crate::format::records::Record;
+
+/// The farthest that a platform goes in the time that can be rewound.
+const CARRIED_M: f32 = MAX_PLATFORM_SPEED_M_S * HISTORY.as_secs_f32();
 
 /// A moment of the recent past, as one player saw it or as it is now.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,7 +37,7 @@ impl Moment {
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Hit {
-    /// The entity, or `None` for the level or a door.
+    /// The entity, or `None` for the level, a door or a platform.
     pub entity: Option<EntityId>,
     /// Where.
     pub point: Vec3,
@@ -43,52 +49,108 @@ pub struct Hit {
 pub(super) struct Rewind<'a> {
     scene: &'a Scene,
     rules: &'a Rules,
-    world: &'a World,
+    surroundings: Surroundings<'a>,
     moment: Moment,
 }
 
 impl<'a> Rewind<'a> {
-    pub(super) fn new(scene: &'a Scene, rules: &'a Rules, world: &'a World, moment: Moment) -> Self {
-        Self { scene, rules, world, moment }
+    pub(super) fn new(simulation: &'a Simulation, moment: Moment) -> Self {
+        let surroundings = simulation.surroundings(moment.tick);
+        Self { scene: &simulation.scene, rules: &simulation.rules, surroundings, moment }
     }
 
-    /// Calls `test` with each hit box that may have touched a query. `gap_m` gives a point's distance from the query.
-    pub(super) fn visit(&self, gap_m: impl Fn(Vec3) -> f32, mut test: impl FnMut(EntityId, &dyn Solid, &Pose)) {
-        let (radius_m, height_m) = (self.world.tuning.radius_m as f32, self.world.tuning.height_m as f32);
-        for entity in self.scene.iter().filter(|entity| !self.moment.ignored.contains(&Some(entity.id))) {
-            let shape = self.rules.kind(entity.kind).info.shape;
-            let (solid, size_m): (&dyn Solid, _) = match shape {
-                Shape::Character => {
-                    (&Capsule::new(Vec3::Y * radius_m, Vec3::Y * (height_m - radius_m), radius_m), height_m)
-                }
-                Shape::Ball(radius_m) => (&Ball::new(radius_m), radius_m),
-                Shape::Box(half_m) => (&Cuboid::new(half_m), half_m.length()),
-                _ => continue,
-            };
-            let is_near = entity
-                .track
-                .latest()
-                .is_some_and(|latest| gap_m(latest.state.transform.position_m()) <= size_m + entity.track.roam_m());
-            if is_near && let Some((position, rotation)) = entity.track.pose_at(self.moment.tick, self.world.rate) {
-                let pose = if shape == Shape::Character {
-                    Pose::from_translation(position)
-                } else {
-                    Pose::from_parts(position, rotation)
-                };
-                test(entity.id, solid, &pose);
+    /// Calls `test` with an entity's hit box, made larger on every side, unless a point that is `gap_m` from a query
+    /// shows that it cannot have touched that.
+    fn visit(&self, entity: &Entity, margin_m: f32, gap_m: impl Fn(Vec3) -> f32, test: impl FnOnce(&dyn Solid, &Pose)) {
+        let (tuning, shape) = (self.surroundings.tuning, self.rules.kind(entity.kind).info.shape);
+        // A track does not show how far a platform has taken its entity.
+        let carried_m = if self.surroundings.map.platforms.is_empty() { 0.0 } else { CARRIED_M };
+        let reach_m = size_m(shape, tuning) + margin_m + carried_m;
+        let latest = |record: &Record| match record.state.transform.platform() {
+            Some(_) => entity.position(),
+            None => record.state.transform.position_m(),
+        };
+        if shape == Shape::None
+            || self.moment.ignored.contains(&Some(entity.id))
+            || entity.track.latest().is_none_or(|record| gap_m(latest(record)) > reach_m + entity.track.roam_m())
+        {
+            return;
+        }
+        let on_deck = |platform, point| self.surroundings.point_on(platform, point);
+        let Some((position, rotation, stance)) =
+            entity.track.pose_at(self.moment.tick, self.surroundings.rate, on_deck)
+        else {
+            return;
+        };
+        let pose = Pose::from_parts(position, rotation);
+        match shape {
+            Shape::Character => {
+                let (radius_m, height_m) = (tuning.radius_m as f32, tuning.height_in(stance) as f32);
+                let capsule = Capsule::new(Vec3::Y * radius_m, Vec3::Y * (height_m - radius_m), radius_m + margin_m);
+                test(&capsule, &Pose::from_translation(position));
             }
+            Shape::Ball(radius_m) => test(&Ball::new(radius_m + margin_m), &pose),
+            Shape::Box(half_m) => test(&Cuboid::new(half_m + margin_m), &pose),
+            _ => {}
         }
     }
 
-    /// The first entity that a ray with a unit direction meets.
-    pub(super) fn cast_ray(&self, ray: &Ray, range_m: f32) -> Option<Hit> {
+    /// Where a ray with a unit direction meets the level, a door, a platform or a placed collider.
+    pub(super) fn first_wall(&self, ray: &Ray, range_m: f32) -> Option<Hit> {
+        let (distance_m, entity) = self.surroundings.first_solid(ray.origin, ray.dir, range_m)?;
+        Some(Hit { entity, point: ray.point_at(distance_m), distance_m })
+    }
+
+    fn meet(&self, entity: &Entity, ray: &Ray, range_m: f32, radius_m: f32) -> Option<Hit> {
         let gap_m = |point: Vec3| point.distance(ray.point_at((point - ray.origin).dot(ray.dir).clamp(0.0, range_m)));
-        let mut first: Option<Hit> = None;
-        self.visit(gap_m, |id, solid, pose| {
-            if let Some(distance_m) = solid.cast_ray(pose, ray, first.map_or(range_m, |hit| hit.distance_m), true) {
-                first = Some(Hit { entity: Some(id), point: ray.point_at(distance_m), distance_m });
-            }
-        });
+        let mut met_m = None;
+        self.visit(entity, radius_m, gap_m, |solid, pose| met_m = solid.cast_ray(pose, ray, range_m, true));
+        met_m.map(|distance_m| Hit { entity: Some(entity.id), point: ray.point_at(distance_m), distance_m })
+    }
+
+    /// The first thing that a ray with a unit direction meets.
+    pub(super) fn cast_ray(&self, ray: &Ray, range_m: f32) -> Option<Hit> {
+        let mut first = self.first_wall(ray, range_m);
+        for entity in self.scene.iter() {
+            first = self.meet(entity, ray, first.map_or(range_m, |hit| hit.distance_m).max(0.0), 0.0).or(first);
+        }
         first
+    }
+
+    /// Those of some entities that a ball meets on its way along a ray, nearest first.
+    pub(super) fn sweep(&self, among: &[EntityId], ray: &Ray, range_m: f32, radius_m: f32) -> Vec<Hit> {
+        let mut hits: Vec<_> =
+            among.iter().filter_map(|&id| self.meet(self.scene.get(id)?, ray, range_m, radius_m)).collect();
+        hits.sort_by(|a, b| a.distance_m.total_cmp(&b.distance_m));
+        hits
+    }
+
+    /// The entities that a sphere overlaps, and that no wall hides from `origin`.
+    pub(super) fn overlap(&self, origin: Vec3, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
+        let mut found = Vec::new();
+        for entity in self.scene.iter() {
+            self.visit(
+                entity,
+                0.0,
+                |point| point.distance(centre) - radius_m,
+                |solid, pose| {
+                    let is_touched = solid.distance_to_point(pose, centre, true) <= radius_m;
+                    if is_touched && self.surroundings.is_clear(origin, solid.project_point(pose, origin, true).point) {
+                        found.push(entity.id);
+                    }
+                },
+            );
+        }
+        found
+    }
+}
+
+/// How far a hit box reaches from its entity's position.
+pub(super) fn size_m(shape: Shape, tuning: &Tuning) -> f32 {
+    match shape {
+        Shape::Character => tuning.height_m as f32,
+        Shape::Ball(radius_m) => radius_m,
+        Shape::Box(half_m) => half_m.length(),
+        _ => 0.0,
     }
 }

@@ -1,23 +1,26 @@
 //! A zone's entities, its own and its neighbours' ghosts, with their rigid bodies and the frame that shows them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use glam::Vec3;
 use rustc_hash::FxHashMap;
 use slab::Slab;
+use tickmesh_wire::course::Courses;
 use tickmesh_wire::motion::Angles;
-use tickmesh_wire::{EntityId, Tick};
-use tickmesh_world::Rect;
+use tickmesh_wire::{EntityId, Tick, ZoneId};
+use tickmesh_world::{Hull, Rect, Scenery, character};
 
 use super::entity::Entity;
 use super::physics::Physics;
 use super::players::Players;
 use super::rules::{Motor, Rules};
 use super::site::Site;
+use crate::format::audience::Audience;
 use crate::format::entity::Ghost;
 use crate::format::peer::Sighting;
-use crate::frame::{Frame, Identity, OwnState};
+use crate::frame::{Frame, Identity, OwnState, Showing};
 
 /// A ghost that has not been told of for this long is out of sight, or its zone is down.
 const GHOST_LIFETIME: Duration = Duration::from_millis(1_800);
@@ -34,13 +37,24 @@ pub(crate) struct Scene {
     changed: Vec<usize>,
     /// Those of them whose entities have appeared or jumped.
     fresh: Vec<usize>,
+    scenery: Scenery,
+    /// By kind.
+    hulls: Vec<Option<Hull>>,
+    /// The places of riders and projectiles, and of some that no longer are.
+    carried: BTreeSet<usize>,
+    /// The tick that those have been carried to.
+    carried_to: Tick,
 }
 
 impl Scene {
-    pub(super) fn new(site: Arc<Site>, rules: Arc<Rules>) -> Self {
+    pub(super) fn new(site: Arc<Site>, rules: Arc<Rules>, tick: Tick) -> Self {
         let bounds = Rect { min: site.rect().min - site.sight_m(), max: site.rect().max + site.sight_m() };
         Self {
             frame: Arc::new(Frame::new(bounds, site.world().view_radius_m / 2.0)),
+            hulls: rules.kinds().iter().map(|spec| site.world().hull(spec.info.solid.as_ref()?)).collect(),
+            scenery: Scenery::default(),
+            carried: BTreeSet::new(),
+            carried_to: tick,
             site,
             rules,
             entities: Slab::new(),
@@ -64,8 +78,21 @@ impl Scene {
         self.iter().filter(|entity| entity.ghost.is_none())
     }
 
-    pub(super) fn iter_own_mut(&mut self) -> impl Iterator<Item = &mut Entity> {
-        self.entities.iter_mut().map(|(_, entity)| entity).filter(|entity| entity.ghost.is_none())
+    /// The own entities, to move, and what they collide with.
+    pub(super) fn all_own_in_scenery(&mut self) -> (impl Iterator<Item = &mut Entity>, &Scenery) {
+        (self.entities.iter_mut().map(|(_, entity)| entity).filter(|entity| entity.ghost.is_none()), &self.scenery)
+    }
+
+    pub(crate) fn scenery(&self) -> &Scenery {
+        &self.scenery
+    }
+
+    pub(super) fn set_courses(&mut self, courses: Arc<Courses>) {
+        self.scenery.set_courses(courses);
+    }
+
+    pub(super) fn hull(&self, kind: u16) -> Option<&Hull> {
+        self.hulls.get(usize::from(kind))?.as_ref()
     }
 
     pub(super) fn place_of(&self, id: EntityId) -> Option<usize> {
@@ -82,14 +109,28 @@ impl Scene {
 
     /// An entity that this zone owns, marked as changed.
     pub(super) fn own_mut(&mut self, id: EntityId) -> Option<&mut Entity> {
-        self.own_at(self.place_of(id)?)
+        Some(self.own_in_scenery(self.place_of(id)?)?.0)
     }
 
-    /// The same by its place.
-    pub(super) fn own_at(&mut self, place: usize) -> Option<&mut Entity> {
+    /// The same by its place, with what it collides with.
+    pub(super) fn own_in_scenery(&mut self, place: usize) -> Option<(&mut Entity, &Scenery)> {
         let entity = self.entities.get_mut(place).filter(|entity| entity.ghost.is_none())?;
         entity.touched = true;
-        Some(entity)
+        Some((entity, &self.scenery))
+    }
+
+    /// Of an own entity. That is no change to it.
+    pub(super) fn watchers_mut(&mut self, id: EntityId) -> Option<&mut Vec<(ZoneId, Tick)>> {
+        let entity = &mut self.entities[*self.places.get(&id)?];
+        entity.ghost.is_none().then_some(&mut entity.watchers)
+    }
+
+    /// Of an own entity. Those near it choose their views afresh.
+    pub(super) fn set_audience(&mut self, id: EntityId, audience: Audience) {
+        let Some(entity) = self.own_mut(id) else { return };
+        entity.audience = Some(Arc::new(audience));
+        self.changed.extend(self.place_of(id));
+        self.fresh.extend(self.place_of(id));
     }
 
     /// Readies an own entity for a row. That is no change to it.
@@ -106,7 +147,45 @@ impl Scene {
         self.places.insert(id, place);
         self.changed.push(place);
         self.fresh.push(place);
+        self.locate(place);
         self.sync_body(id);
+    }
+
+    pub(super) fn note_carried(&mut self, place: usize) {
+        self.carried.insert(place);
+    }
+
+    /// Begins a tick: riders and other zones' projectiles go to where they are in it.
+    pub(super) fn carry(&mut self, tick: Tick) {
+        self.carried_to = tick;
+        for place in std::mem::take(&mut self.carried) {
+            self.locate(place);
+        }
+    }
+
+    fn locate(&mut self, place: usize) {
+        let Some(entity) = self.entities.get_mut(place) else { return };
+        let (kind, tick) = (&self.rules.kind(entity.kind).info, self.carried_to);
+        entity.flown = kind.ballistics.map(|_| entity.flown.unwrap_or(0.0));
+        if !entity.is_carried() {
+            return;
+        }
+        self.carried.insert(place);
+        let before = entity.motion.position;
+        let surroundings = self.site.surroundings(&[]).with_scenery(&self.scenery, tick.0 as f64);
+        character::carry_to(&surroundings, &mut entity.motion);
+        if let Some(flight) = entity.ghost.and_then(|_| entity.trajectory(kind, tick, self.site.rate())) {
+            entity.motion.set_position_m(flight.position(tick.0 as f64 - flight.launched).as_dvec3());
+        }
+        if entity.motion.position != before {
+            entity.touched = true;
+            self.changed.push(place);
+        }
+    }
+
+    pub(super) fn own_projectiles(&self) -> Vec<EntityId> {
+        let carried = self.carried.iter().filter_map(|&place| self.entities.get(place));
+        carried.filter(|entity| entity.ghost.is_none() && entity.flown.is_some()).map(|entity| entity.id).collect()
     }
 
     pub(super) fn remove(&mut self, id: EntityId) -> Option<Entity> {
@@ -116,7 +195,21 @@ impl Scene {
         if let (Some(body), Some(physics)) = (entity.body, &mut self.physics) {
             physics.remove(body);
         }
+        self.remove_collider(id);
         Some(entity)
+    }
+
+    /// Creatures that rest on it are woken, so that they fall.
+    fn remove_collider(&mut self, id: EntityId) {
+        let Some((min, max)) = self.scenery.remove(id) else { return };
+        if let Some(physics) = &mut self.physics {
+            physics.remove_collider(id);
+        }
+        for other in self.near(min.midpoint(max), min.distance(max) / 2.0 + self.site.world().tuning.radius_m as f32) {
+            if self.get(other).is_some_and(|other| self.rules.kind(other.kind).motor == Motor::Legs) {
+                self.own_mut(other);
+            }
+        }
     }
 
     pub(super) fn drain(&mut self) -> impl Iterator<Item = Entity> {
@@ -134,7 +227,8 @@ impl Scene {
     }
 
     /// Makes or updates a ghost. No own entity has its id.
-    pub(super) fn update_ghost(&mut self, ghost: Ghost, Sighting { id, kind, epoch, owner, records }: Sighting) {
+    pub(super) fn update_ghost(&mut self, ghost: Ghost, sighting: Sighting, audience: Option<&Arc<Audience>>) {
+        let Sighting { id, kind, epoch, owner, records } = sighting;
         let place = *self.places.entry(id).or_insert_with(|| self.entities.insert(Entity::new_ghost(id, kind, ghost)));
         let entity = &mut self.entities[place];
         let tick = entity.track.latest().map(|record| record.tick);
@@ -144,8 +238,14 @@ impl Scene {
         entity.owner = owner;
         entity.track.extend(records, self.site.rate());
         entity.follow_track();
+        let revision = |audience: &Arc<Audience>| audience.revision;
+        if audience.map(revision) > entity.audience.as_ref().map(revision) {
+            entity.audience = audience.cloned();
+            self.fresh.push(place);
+        }
         self.changed.push(place);
-        let Some(latest) = entity.track.latest() else { return };
+        self.locate(place);
+        let Some(latest) = self.entities[place].track.latest() else { return };
         if warp != Some(latest.state.transform.warp) {
             self.fresh.push(place);
         }
@@ -159,13 +259,20 @@ impl Scene {
         self.iter().filter(|it| it.ghost.is_some_and(|ghost| ghost.heard < oldest)).map(|it| it.id).collect()
     }
 
-    /// Makes an entity's rigid body, if it has one, match it.
+    /// Makes an entity's rigid body or its collider, if it has one, match it.
     pub(super) fn sync_body(&mut self, id: EntityId) {
         let Some(place) = self.place_of(id) else { return };
+        if let Some(hull) = self.hull(self.entities[place].kind).cloned() {
+            self.remove_collider(id);
+            let placement = self.scenery.place(id, &hull, &self.entities[place].transform(self.site.rate()));
+            if let Some(physics) = &mut self.physics {
+                physics.place_collider(id, &hull, placement);
+            }
+        }
         let entity = &mut self.entities[place];
         let spec = self.rules.kind(entity.kind);
         let Motor::Body(mass_kg) = spec.motor else { return };
-        let physics = self.physics.get_or_insert_with(|| Box::new(Physics::new(&self.site)));
+        let physics = self.physics.get_or_insert_with(|| Box::new(Physics::new(&self.site, &self.scenery)));
         physics.place(place, entity, spec.info.shape, mass_kg);
     }
 
@@ -176,8 +283,9 @@ impl Scene {
     }
 
     /// Lets characters push the rigid bodies, and moves those by one tick.
-    pub(super) fn step_bodies(&mut self) {
+    pub(super) fn step_bodies(&mut self, tick: Tick) {
         let Some(physics) = &mut self.physics else { return };
+        physics.move_platforms(&self.site.surroundings(&[]).with_scenery(&self.scenery, tick.0 as f64));
         for (_, entity) in &self.entities {
             if self.rules.kind(entity.kind).motor == Motor::Legs {
                 physics.push_by(entity, &self.site.world().tuning);
@@ -196,6 +304,9 @@ impl Scene {
         for (place, entity) in &mut self.entities {
             if entity.ghost.is_none() && entity.record(tick, rate) {
                 self.changed.push(place);
+                if entity.is_carried() {
+                    self.carried.insert(place);
+                }
             }
         }
     }
@@ -205,20 +316,30 @@ impl Scene {
         let frame = Arc::make_mut(&mut self.frame);
         for place in self.changed.drain(..) {
             match self.entities.get(place) {
-                Some(Entity { id, kind, owner, epoch, track, .. }) => {
-                    let identity = Identity { id: *id, generation: epoch.generation, kind: *kind, owner: *owner };
-                    frame.show(place, identity, track);
+                Some(entity @ &Entity { id, kind, owner, epoch, ref track, ref audience, .. }) => {
+                    let is_solid = self.hulls.get(usize::from(kind)).is_some_and(Option::is_some);
+                    let is_restricted = audience.as_ref().is_some_and(|audience| audience.is_restricted());
+                    let identity = Identity { id, generation: epoch.generation, kind, owner, is_solid, is_restricted };
+                    let position = entity.is_carried().then(|| entity.position());
+                    frame.show(place, Showing { identity, track, position, audience: audience.as_ref() });
                 }
                 None => frame.clear(place),
             }
         }
         frame.show_players(players.iter().map(|(id, player)| {
-            let Entity { epoch, motion, .. } = self.entities[player.place()];
-            (player.place(), OwnState { id, epoch, motion, snap: player.snap(), mode: player.mode() })
+            let Entity { epoch, motion, ref status, .. } = self.entities[player.place()];
+            let status = status.clone().filter(|_| player.predicts_abilities());
+            let (snap, mode, capabilities) = (player.snap(), player.mode(), player.capabilities());
+            (player.place(), OwnState { id, epoch, motion, snap, mode, status, capabilities })
         }));
-        frame.finish(tick, &self.fresh, switches);
+        frame.finish(tick, &self.fresh, switches, self.scenery.courses());
         self.fresh.clear();
         self.frame.clone()
+    }
+
+    /// As [`Frame::access`] says.
+    pub(crate) fn access(&self, viewer: EntityId, entity: EntityId) -> Option<u32> {
+        self.frame.access(viewer, self.frame.find(viewer, 0)?, self.frame.find(entity, 0)?)
     }
 
     /// The entities that are in a ball now, nearest first.

@@ -131,6 +131,13 @@ impl Site {
         self.is_instance || reach_m <= self.world.view_radius_m + HANDOFF_MARGIN_M
     }
 
+    /// Whether all that is near a place is this zone's own or a ghost here.
+    pub(super) fn knows_all_at(&self, position: Vec3) -> bool {
+        let margin_m = (self.world.view_radius_m / 2.0).max(HANDOFF_MARGIN_M + OVERSHOOT_M);
+        let outside_m = self.rect.distance_m(position);
+        outside_m <= margin_m || outside_m <= self.map().zone_at(position).rect.distance_m(position) + margin_m
+    }
+
     /// The other zones of the map that may have a player in a circle.
     pub(super) fn others_within(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = ZoneId> {
         let reach_m = radius_m + HANDOFF_MARGIN_M + OVERSHOOT_M;

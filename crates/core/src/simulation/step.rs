@@ -12,10 +12,12 @@ use tickmesh_wire::input::{Buttons, Input};
 use tickmesh_wire::motion::{Angles, Motion};
 use tickmesh_wire::snapshot::{Mode, SnapCause};
 use tickmesh_wire::{Delivery, DropReason, EntityId, Tick, ZoneId};
+use tickmesh_world::Surroundings;
 
 use super::movement::Mover;
+use super::players::platform_tick;
 use super::rules::{Action, Hook};
-use super::{Entity, MAX_QUEUED, Output, Simulation, payments};
+use super::{Entity, MAX_QUEUED, Output, Simulation, audiences, payments, projectiles, statuses};
 use crate::format::Epoch;
 use crate::format::effect::{Announcement, Effect, NOBODY, Post};
 use crate::format::ledger::{Outcome, Receipt};
@@ -84,6 +86,7 @@ impl Simulation {
     }
 
     fn run_tick<'a>(&mut self, moves: impl Iterator<Item = &'a Move>, max_rewind: Duration) {
+        self.scene.carry(self.tick);
         self.deliver_posts(self.posts.len());
         self.fire_timers();
         self.deliver_posts(MAX_QUEUED);
@@ -91,9 +94,11 @@ impl Simulation {
         for one in moves {
             self.step_player(one, max_rewind_ticks);
         }
+        projectiles::fly(self);
         self.run(Hook::Tick);
         self.deliver_posts(MAX_QUEUED);
-        for entity in self.mover().step_others() {
+        let tick = self.tick;
+        for entity in self.mover().step_others(tick) {
             if self.scene.own(entity).is_some() {
                 self.run(Hook::Fell(entity));
             }
@@ -110,12 +115,13 @@ impl Simulation {
                 player.note_view(&input, one.sight, self.tick, self.site.rate(), max_rewind_ticks);
                 let pressed = player.press(input.buttons);
                 self.tally.add(Count::Inputs, 1);
-                self.run(Hook::Input(id, &Action { input, pressed, number: number.short().0 }));
-                self.mover().step_player(id, one.snap, &input);
+                self.step_input(one, &Action { input, pressed, number: number.short().0 });
             }
             (Step::Idle, Mode::Walking) => {
                 let angles = self.scene.get(id).map(|entity| entity.motion.angles).unwrap_or_default();
-                self.mover().step_player(id, one.snap, &Input::new(Buttons::NONE, [0; 2], angles));
+                let (input, now) = (Input::new(Buttons::NONE, [0; 2], angles), self.tick.0 as f64);
+                let acts = self.mover().step_player(id, one.snap, &input, now);
+                statuses::report(self, id, 0, &acts);
             }
             (Step::Idle, _) => {}
             (Step::Lost(cause), Mode::Flying(..)) => self.ships().halt(id, cause),
@@ -123,9 +129,32 @@ impl Simulation {
         }
     }
 
+    /// For the hooks of its own input, a rider is where its client had it, since that is where it aimed from.
+    fn step_input(&mut self, one: &Move, action: &Action) {
+        let (id, now) = (one.player, self.tick.0 as f64);
+        let has_platforms = !self.site.map().platforms.is_empty();
+        let mut tick = now;
+        if has_platforms {
+            let was_clamped;
+            (tick, was_clamped) = platform_tick(&action.input, one.sight, self.tick, self.site.rate());
+            self.tally.add(Count::ClampedPlatformTimes, was_clamped.into());
+            self.mover().carry_player(id, tick);
+        }
+        self.run(Hook::Input(id, action));
+        let acts = self.mover().step_player(id, one.snap, &action.input, tick);
+        statuses::report(self, id, action.number, &acts);
+        if has_platforms {
+            self.mover().carry_player(id, now);
+        }
+    }
+
     fn mover(&mut self) -> Mover<'_> {
-        let surroundings = self.site.surroundings(self.doors.switches());
-        Mover::new(&mut self.scene, &mut self.players, &self.rules, surroundings, self.site.map())
+        Mover::new(&mut self.scene, &mut self.players, &self.rules, self.site.surroundings(self.doors.switches()))
+    }
+
+    /// The level, its doors and its colliders as they are now, with the platforms as at a tick.
+    pub(super) fn surroundings(&self, tick: f64) -> Surroundings<'_> {
+        self.site.surroundings(self.doors.switches()).with_scenery(self.scene.scenery(), tick)
     }
 
     /// The world time of the tick.
@@ -149,6 +178,10 @@ impl Simulation {
         if self.scene.len() >= MAX_ENTITIES {
             self.tally.drop(DropReason::QueueFull);
             return None;
+        }
+        if self.scene.hull(kind).is_some_and(|hull| hull.radius_m() > self.site.world().view_radius_m / 2.0) {
+            let name = self.rules.kind(kind).kind.0;
+            self.mistakes.note(format!("a {name:?} is wider than the view radius, so clients will see it too late"));
         }
         self.last_entity = self.last_entity.checked_add(1).expect("this generation has used up its entity ids");
         let id = EntityId(u64::from(self.generation) << 32 | u64::from(self.last_entity));
@@ -238,6 +271,8 @@ impl Simulation {
             Effect::Impulse(_) | Effect::Teleport(..) => self.tally.drop(DropReason::Malformed),
             Effect::Travel(destination) => self.begin_journey(id, destination),
             Effect::TravelFailed(to, why) => self.run(Hook::TravelFailed(id, &to, why)),
+            Effect::Status(change) => statuses::apply(self, id, change),
+            Effect::Watch(zone) => audiences::handle_watch(self, id, zone),
             Effect::Despawn => self.despawn(id),
             Effect::Kick(goodbye) => self.players.kick(id, goodbye),
             Effect::Refused(_) | Effect::Returned(..) | Effect::Announcement(..) => self.post(id, effect),
@@ -276,6 +311,7 @@ impl Simulation {
         }
         if let Some(entity) = self.scene.own_mut(id) {
             entity.motion.set_velocity_m_s(entity.motion.velocity_m_s() + change_m_s.as_dvec3());
+            entity.note_surprise();
         }
         self.scene.sync_body(id);
     }

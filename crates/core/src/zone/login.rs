@@ -263,7 +263,7 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
     }
     let cause = if ticket.resume { SnapCause::Recovery } else { SnapCause::Spawn };
     let Character { account, name, balances, .. } = character.clone();
-    let login = Login { account, name, session: ticket.session, balances, cause };
+    let login = Login { account, name, session: ticket.session, balances, cause, capabilities: attach.capabilities };
     let mut replaced = Vec::new();
     if let Some(old) = parts.simulation.players().get(row.id) {
         if old.session() != ticket.session {

@@ -39,6 +39,7 @@ pub(super) fn send(server: ServerId, parts: &mut Parts, logins: &mut Logins) {
         last_payments: parts.payments.take_image(),
         readings: parts.readings.take_image(),
         instance_key: simulation.instance_key,
+        courses: simulation.courses,
     };
     parts.stop(Event::Migrating(server, format::encode(&image)));
 
@@ -71,6 +72,7 @@ pub(super) fn unpack(bytes: &[u8], parts: &mut Parts, logins: &mut Logins) -> Re
         posts: std::mem::take(&mut image.posts.queue),
         calls: image.calls,
         instance_key: image.instance_key,
+        courses: image.courses,
     })?;
     for (id, player) in image.players {
         if parts.simulation.players().contains(id) {

@@ -54,6 +54,9 @@ impl Parts {
             token_key: env.token_key,
             max_command_bytes: env.rules.max_command_bytes(),
             commands_per_second: env.rules.commands_per_second(),
+            catalog: env.rules.catalog().clone(),
+            catalog_hash: env.rules.catalog_hash(),
+            has_platforms: !site.map().platforms.is_empty(),
         };
         let secrets = &mut ChaCha20Rng::from_seed(seed);
         Self {
@@ -115,6 +118,7 @@ impl Parts {
                 checkpoints.note_door(door);
                 border.announce_status();
             }
+            Output::CoursesChanged => border.announce_status(),
             Output::Despawned(entity) => payments.note_despawned(*entity, checkpoints, simulation, outbox),
             Output::Transfer(entity, transfer) => transfers.begin(entity, transfer, simulation, outbox),
             Output::Receipts(character, receipts) => transfers.ask_again(character, receipts, outbox),

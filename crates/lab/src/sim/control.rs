@@ -68,7 +68,8 @@ impl Control {
             for change in self.planner.plan(now, store.cluster()) {
                 store.apply(change);
             }
-            self.directory = Arc::new(store.cluster().directory(self.versions, settings));
+            self.directory =
+                Arc::new(store.cluster().directory(self.versions, self.env.rules.needs(&self.env.world), settings));
         }
     }
 }

@@ -14,11 +14,12 @@ use proptest::test_runner::RngSeed;
 use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
 use strum::IntoEnumIterator;
+use tickmesh_wire::ability::*;
 use tickmesh_wire::bits::BitWriter;
 use tickmesh_wire::entity::{EntityState, Transform};
 use tickmesh_wire::input::{Buttons, Input, InputHistory, MAX_INPUTS_PER_PACKET};
 use tickmesh_wire::message::{Message, Spare, ToClient, ToServer, Welcome};
-use tickmesh_wire::motion::{Angles, Motion};
+use tickmesh_wire::motion::{Angles, Motion, Ride, Stance};
 use tickmesh_wire::netcode::{ConnectToken, TokenRequest, USER_DATA_BYTES};
 use tickmesh_wire::notice::{Goodbye, Hello, Notice, Reason, Versions};
 use tickmesh_wire::schema::{FieldType, KindInfo, MAX_FIELDS, Shape, Value};
@@ -69,6 +70,8 @@ pub(crate) fn history() -> impl Strategy<Value = InputHistory> {
         let (buttons, axes) = (Buttons(buttons as u16), [axes as i8, (axes >> 8) as i8]);
         let mut input = Input::new(buttons, axes, angles);
         (input.view, input.flight) = (Short(view as u16), flight.map(IVec3::from));
+        input.crouch = axes >> 16 & 1 == 1;
+        input.ability = (view >> 16 & 1 == 1).then_some((view >> 17) as u16 % MAX_ABILITIES as u16);
         input
     });
     (any::<(u8, u16)>(), 0..16u8, vec(input, 0..=MAX_INPUTS_PER_PACKET)).prop_map(
@@ -82,7 +85,29 @@ fn motion() -> impl Strategy<Value = Motion> {
         (motion.position, motion.velocity) = (position.into(), velocity.into());
         (motion.angles, motion.grounded) = (angles, grounded);
         (motion.dodge_ticks, motion.cooldown_ticks, motion.custom) = (rest[0] as u16, rest[1] as u16, rest[2] as u32);
+        motion.stance = Stance::from_repr(rest[0] as u8 % 4).unwrap();
+        motion.platform_time = (rest[1] % 2 == 1).then_some(Short(rest[2] as u16));
+        motion.ride = (rest[2] % 2 == 1).then_some(Ride::new(rest[0] as u16, velocity.into()));
         motion
+    })
+}
+
+fn status() -> impl Strategy<Value = Status> {
+    let countdown = || triple().prop_map(|[index, ticks, _]| Countdown { index: index as u16, ticks: ticks as u32 });
+    let abilities = btree_map(0..MAX_ABILITIES as u16, (any::<u8>(), number()), 0..=MAX_KNOWN_ABILITIES);
+    let missing = vec(number().prop_map(|units| units as u32), 0..=MAX_RESOURCES);
+    let modifiers = vec(countdown(), 0..=MAX_ACTIVE_MODIFIERS);
+    let forced = (0..4u8, any::<([i16; 2], u16)>()).prop_map(|(by, (velocity, ticks))| Forced {
+        by: ForcedBy::from_repr(by).unwrap(),
+        velocity,
+        ticks,
+    });
+    let rest = (prop::option::of(countdown()), prop::option::of(forced), any::<(bool, bool, u8, u8)>());
+    (abilities, missing, modifiers, rest).prop_map(|(abilities, missing, modifiers, (cast, forced, counts))| {
+        let known = |(index, (spent, ticks))| Known { index, spent, ticks: if spent > 0 { ticks as u32 } else { 0 } };
+        let (was_jumping, was_sprinting, uses, surprises) = counts;
+        let abilities = abilities.into_iter().map(known).collect();
+        Status { abilities, missing, modifiers, cast, forced, was_jumping, was_sprinting, uses, surprises }
     })
 }
 
@@ -110,16 +135,22 @@ pub(crate) fn header() -> impl Strategy<Value = Header> {
         resync_echo,
         starved_ticks: starved as u32,
     });
-    (any::<(u16, u8)>(), basis, motion(), pacing, btree_set(any::<u16>(), 0..=MAX_SWITCHES)).prop_map(
-        |((tick, snap), basis, motion, pacing, switches)| Header {
+    (
+        any::<(u16, u8)>(),
+        basis,
+        (motion(), prop::option::of(status())),
+        pacing,
+        btree_set(any::<u16>(), 0..=MAX_SWITCHES),
+    )
+        .prop_map(|((tick, snap), basis, (motion, status), pacing, switches)| Header {
+            status: status.map(Arc::new),
             tick: Short(tick),
             snap,
             basis,
             motion,
             pacing,
             switches: Vec::from_iter(switches),
-        },
-    )
+        })
 }
 
 fn text(limit: usize) -> impl Strategy<Value = String> {
@@ -182,8 +213,14 @@ pub(crate) fn notice() -> impl Strategy<Value = Notice> {
     let versions =
         || any::<(u16, u64, u64)>().prop_map(|(protocol, movement, level)| Versions { protocol, movement, level });
     prop_oneof![
-        (versions(), any::<u32>(), prop::option::of(0..u64::MAX))
-            .prop_map(|(versions, path, zone)| Notice::Hello(Hello { versions, path, zone: zone.map(ZoneId) })),
+        (versions(), any::<u32>(), prop::option::of(0..u64::MAX)).prop_map(|(versions, path, zone)| Notice::Hello(
+            Hello {
+                versions,
+                path,
+                zone: zone.map(ZoneId),
+                capabilities: tickmesh_wire::Capabilities(path.rotate_left(7))
+            }
+        )),
         versions().prop_map(Notice::Greeting),
         (select(Vec::from_iter(Reason::iter())), text(200))
             .prop_map(|(reason, detail)| Notice::Goodbye(Goodbye::from(reason).detail(&detail))),

@@ -26,7 +26,7 @@ const VILLAGES: [Vec2; 4] =
 pub(crate) fn world(name: &str) -> Option<Result<World, String>> {
     let maps = match name.to_lowercase().as_str() {
         "frontier" => vec![frontier(), crypt()],
-        "haven" => vec![haven::map()],
+        "haven" => return Some(Ok(haven::world())),
         "field" => vec![field(FIELD_SIDE_M)],
         other => match other.strip_prefix("field:")?.parse() {
             Ok(side_m @ 8.0..=15_000.0) => vec![field(side_m)],

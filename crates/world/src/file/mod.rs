@@ -1,5 +1,6 @@
 //! Reads a world file, and says on which line it is wrong.
 
+mod features;
 mod markers;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use tickmesh_wire::{TickRate, Tuning};
 use toml::Spanned;
 
+use self::features::{PlatformTable, VolumeTable};
 use self::markers::{AreaTable, MarkerTable};
 use crate::import::{self, Up};
 use crate::level::MAX_EXTENT_M;
@@ -49,8 +51,13 @@ struct WorldTable {
     doors: Option<List<DoorTable>>,
     markers: Option<List<MarkerTable>>,
     areas: Option<List<AreaTable>>,
+    platforms: Option<List<PlatformTable>>,
+    water: Option<List<VolumeTable>>,
+    ladders: Option<List<VolumeTable>>,
     #[serde(default)]
     maps: BTreeMap<String, MapTable>,
+    #[serde(default)]
+    meshes: BTreeMap<String, Spanned<LevelTable>>,
 }
 
 /// The same file again, for the lines on which the tuning's keys are.
@@ -72,6 +79,9 @@ struct MapTable {
     doors: Option<List<DoorTable>>,
     markers: Option<List<MarkerTable>>,
     areas: Option<List<AreaTable>>,
+    platforms: Option<List<PlatformTable>>,
+    water: Option<List<VolumeTable>>,
+    ladders: Option<List<VolumeTable>>,
 }
 
 #[derive(Deserialize)]
@@ -137,9 +147,12 @@ pub(crate) fn parse(text: &str, path: &Path) -> Result<World, WorldError> {
     if let Some(tuning) = table.movement {
         world.tuning = source.tuning(tuning)?;
     }
-    let WorldTable { level, zones, spawns, doors, markers, areas, maps, .. } = table;
-    let main = ("main".to_owned(), MapTable { instanced: false, level, zones, spawns, doors, markers, areas });
-    for (name, table) in std::iter::once(main).chain(maps) {
+    for (name, mesh) in &table.meshes {
+        world.meshes.insert(name.clone(), source.mesh(name, mesh)?);
+    }
+    let WorldTable { level, zones, spawns, doors, markers, areas, platforms, water, ladders, maps, .. } = table;
+    let main = MapTable { instanced: false, level, zones, spawns, doors, markers, areas, platforms, water, ladders };
+    for (name, table) in std::iter::once(("main".to_owned(), main)).chain(maps) {
         if world.map_index(&name).is_some() || world.maps.len() == MAX_MAPS {
             let problem =
                 format!("map {name:?} is one too many: the first map is \"main\", and the limit is {MAX_MAPS}");
@@ -259,7 +272,7 @@ impl Source<'_> {
         }
     }
 
-    /// A built-in brings its own zones, spawns, doors, markers and areas; those that the file lists replace them.
+    /// A built-in brings all that is on its map. Each list that the file has replaces the built-in's.
     fn map(&self, name: String, table: &MapTable, world: &World) -> Result<Map, WorldError> {
         let mut map = self.level(&table.level)?;
         if table.instanced || name != "main" {
@@ -284,6 +297,15 @@ impl Source<'_> {
         }
         if let Some(doors) = &table.doors {
             map.doors = self.doors(doors)?;
+        }
+        if let Some(platforms) = &table.platforms {
+            map.platforms = self.platforms(platforms, &map)?;
+        }
+        if let Some(water) = &table.water {
+            map.water = self.volumes(water, "water")?;
+        }
+        if let Some(ladders) = &table.ladders {
+            map.ladders = self.volumes(ladders, "ladder")?;
         }
         map.sort_by_place();
         if let Some(markers) = &table.markers {

@@ -1,8 +1,11 @@
 //! Bots that play frontier.
 
+mod abilities;
 mod duel;
 mod fly;
 mod quest;
+mod ride;
+mod skirmish;
 mod trade;
 
 use tickmesh_lab::MakeScript;
@@ -20,10 +23,24 @@ pub const TRADE: MakeScript = || Box::<trade::Trade>::default();
 /// Opens the chest, buys from the vendor, and does the quest again and again. Its arguments are chances from 0 to 1:
 /// `early`, of turning the quest in with no oil, and `logouts`, of logging out and in again just after a command.
 pub const QUEST: MakeScript = || Box::<quest::Quester>::default();
+/// Walks, jumps, sprints until it is tired, and uses each movement ability about every 3 s.
+pub const ABILITIES: MakeScript = || Box::<abilities::Acrobat>::default();
+/// The same, and slows, roots and shoots fireballs at others.
+pub const SKIRMISH: MakeScript = || Box::<skirmish::Skirmisher>::default();
+/// Takes the lift and the ferry again and again, and walks and jumps on them.
+pub const RIDE: MakeScript = || Box::<ride::Traveller>::default();
 
 /// Each script with the name that `--script` takes.
-pub const ALL: [(&str, MakeScript); 5] =
-    [("duel", DUEL), ("brawl", BRAWL), ("fly", FLY), ("trade", TRADE), ("quest", QUEST)];
+pub const ALL: [(&str, MakeScript); 8] = [
+    ("duel", DUEL),
+    ("brawl", BRAWL),
+    ("fly", FLY),
+    ("trade", TRADE),
+    ("quest", QUEST),
+    ("abilities", ABILITIES),
+    ("skirmish", SKIRMISH),
+    ("ride", RIDE),
+];
 
 fn game_event(event: &tickmesh_client::Event) -> Option<Event> {
     if let tickmesh_client::Event::Game(json) = event { serde_json::from_slice(json).ok() } else { None }

@@ -113,7 +113,9 @@ fn an_independent_netcode_client_gets_in_with_a_token_from_control_and_only_once
     };
     let versions = World::load("field").unwrap().versions(&Movement::default());
     assert_eq!(Notice::decode(&until("a greeting", || receive(&mut clients[0]))), Ok(Notice::Greeting(versions)));
-    clients[0].send_packet(&Notice::Hello(Hello { versions, path: 1, zone: None }).encode()).unwrap();
+    clients[0]
+        .send_packet(&Notice::Hello(Hello { versions, path: 1, zone: None, capabilities: Default::default() }).encode())
+        .unwrap();
     until("a zone's packet", || receive(&mut clients[0]).filter(|payload| !Notice::is_notice(payload)));
 
     clients[0].disconnect();

@@ -129,7 +129,7 @@ fn a_zone_that_is_stuck_keeps_8_192_messages_counts_the_rest_and_fails_the_healt
     until("a tick", || ticks.try_recv().ok());
 
     let cluster = || runtime.block_on(store.cluster().read()).unwrap();
-    let directory = cluster().directory(Default::default(), Default::default());
+    let directory = cluster().directory(Default::default(), Default::default(), Default::default());
     let (links, mut inbox) = Links::new(STAND_IN, (&process.metrics, "test"), transport(), secret());
     links.follow(&directory, |_| true);
     let (to, mut knocks) = (*directory.servers.keys().next().unwrap(), Duration::ZERO);

@@ -33,6 +33,7 @@ impl Rogue {
         let mut rogue =
             Self { socket, netcode, start: Instant::now(), connection: None, header: None, goodbye: None, number: 0 };
         let hello = Notice::Hello(Hello {
+            capabilities: Default::default(),
             versions: World::load("field").unwrap().versions(&Movement::default()),
             path: 1,
             zone: None,

@@ -143,7 +143,7 @@ impl<'a> Placing<'a> {
             let kind = self.rules.placed_kind(&spot.marker.name).expect("only placed kinds have spots");
             let mut entity = Entity::new(id, kind, self.rules, Epoch::default(), markers::motion_at(spot.marker));
             entity.placed = Some(markers::describe(spot.marker, true));
-            let saved = format::encode(&to_saved(&entity, self.rules, spot.map, level));
+            let saved = format::encode(&to_saved(&entity, self.rules, spot.map, self.world.rate, level));
             rows.push(Row {
                 id,
                 zone: spot.map.zone_at(spot.marker.position).id,

@@ -4,32 +4,60 @@ use std::time::Duration;
 
 use glam::Vec3;
 use serde::Serialize;
+use tickmesh_wire::ability::{Ability, Modifier, Resource};
 use tickmesh_wire::input::Input;
 use tickmesh_wire::motion::{Angles, Motion};
 use tickmesh_wire::notice::{Goodbye, Reason};
-use tickmesh_wire::schema::{Field, FieldType, MAX_TEXT_BYTES};
+use tickmesh_wire::schema::{Field, FieldType, MAX_PROJECTILE_SPEED_M_S, MAX_TEXT_BYTES};
 use tickmesh_wire::snapshot::Mode;
 use tickmesh_wire::{Delivery, DropReason, EntityId};
 
 use super::kind::fits;
 use super::{Context, Game, Kind};
 use crate::format;
+use crate::format::audience::{Group, Visibility};
 use crate::format::effect::{Announcement, Effect};
 use crate::format::ledger::{Holder, Outcome, Transfer};
 use crate::format::payment::{Payment, Reading};
+use crate::format::status::StatusChange;
 use crate::format::travel::Destination;
 use crate::hosting::{Call, Caller};
-use crate::simulation::Output;
+use crate::simulation::audiences::{self, set_listed};
+use crate::simulation::projectiles::{self, Launch};
+use crate::simulation::{Output, courses};
 use crate::tally::Count;
 
 impl<G: Game> Context<'_, G> {
     /// Adds an entity, unless the zone has 100,000 already or the position is not finite.
     ///
     /// # Panics
-    /// If the game has not declared the kind.
+    /// If the game has not declared the kind, or it is a projectile.
     pub fn spawn(&mut self, kind: Kind, position: Vec3, state: G::State) -> Option<EntityId> {
         let index = self.simulation.rules.find_kind(kind.0).unwrap_or_else(|| panic!("{kind:?} is not in Game::kinds"));
+        assert!(self.simulation.rules.kind(index).info.ballistics.is_none(), "{kind:?} is a projectile; launch it");
         self.simulation.spawn(index, position.is_finite().then(|| Motion::at(position))?, Box::new(state))
+    }
+
+    /// Launches a projectile at up to 1,000 m/s, unless the zone is full or a value is not finite. For a player's own,
+    /// give an ability [`launches`](crate::game::AbilitySpec::launches) instead, so that its client shows it at once.
+    ///
+    /// # Panics
+    /// If the kind is no projectile of the game's.
+    pub fn launch(
+        &mut self,
+        kind: Kind,
+        shooter: Option<EntityId>,
+        origin: Vec3,
+        velocity_m_s: Vec3,
+        state: G::State,
+    ) -> Option<EntityId> {
+        let rules = &self.simulation.rules;
+        let index = rules.find_kind(kind.0).filter(|&index| rules.kind(index).info.ballistics.is_some());
+        let index = index.unwrap_or_else(|| panic!("{kind:?} is no KindSpec::projectile in Game::kinds"));
+        let mut from = (origin.is_finite() && velocity_m_s.is_finite()).then(|| Motion::at(origin))?;
+        from.angles = Angles::facing(velocity_m_s);
+        let speed_m_s = velocity_m_s.length().min(MAX_PROJECTILE_SPEED_M_S);
+        projectiles::launch(self.simulation, index, Launch { from, speed_m_s, shooter, input: None }, Box::new(state))
     }
 
     /// Removes an entity for good. For a player, use [`Self::kick`].
@@ -79,7 +107,9 @@ impl<G: Game> Context<'_, G> {
     /// For a player it is a surprise, and so a correction.
     pub fn change_motion(&mut self, entity: EntityId, change: impl FnOnce(&mut Motion)) {
         if let Some(entity) = self.simulation.scene.own_mut(entity) {
+            let position = entity.motion.position;
             change(&mut entity.motion);
+            entity.motion.ride.take_if(|_| entity.motion.position != position);
         }
         self.simulation.scene.sync_body(entity);
     }
@@ -87,6 +117,83 @@ impl<G: Game> Context<'_, G> {
     /// Adds to an entity's velocity. A ship that a client flies, and its pilot, are not affected.
     pub fn impulse(&mut self, entity: EntityId, change_m_s: Vec3) {
         self.simulation.affect(entity, Effect::Impulse(change_m_s));
+    }
+
+    /// Gives a player an ability, for good. One that it has keeps its cooldown. A character has at most 48.
+    pub fn grant(&mut self, player: EntityId, ability: Ability) {
+        self.change_status(player, StatusChange::Grant(ability.0.into()));
+    }
+
+    /// Takes an ability away.
+    pub fn revoke(&mut self, player: EntityId, ability: Ability) {
+        self.change_status(player, StatusChange::Revoke(ability.0.into()));
+    }
+
+    /// Gives a character some of a resource, or takes some if the amount is negative. It stays within nothing and the
+    /// most.
+    pub fn add_resource(&mut self, character: EntityId, resource: Resource, amount: f32) {
+        self.change_status(character, StatusChange::AddResource(resource.0.into(), amount));
+    }
+
+    /// Gives a player or a creature a modifier. [`Duration::MAX`] lasts until it is removed. The time counts only while
+    /// the character is in the world, and on foot.
+    pub fn modify(&mut self, character: EntityId, modifier: Modifier, duration: Duration) {
+        self.change_status(character, StatusChange::Modify(modifier.0.into(), duration));
+    }
+
+    /// Ends every stack of a modifier.
+    pub fn remove_modifier(&mut self, character: EntityId, modifier: Modifier) {
+        self.change_status(character, StatusChange::RemoveModifier(modifier.0.into()));
+    }
+
+    /// Knocks a character along the ground at a velocity for a time, in which it cannot steer. An upward part throws it.
+    pub fn push(&mut self, character: EntityId, velocity_m_s: Vec3, duration: Duration) {
+        self.change_status(character, StatusChange::Push(velocity_m_s, duration));
+    }
+
+    /// The same, at the velocity that takes it to a place in that time.
+    pub fn pull(&mut self, character: EntityId, to: Vec3, duration: Duration) {
+        self.change_status(character, StatusChange::Pull(to, duration));
+    }
+
+    fn change_status(&mut self, character: EntityId, change: StatusChange) {
+        self.simulation.affect(character, Effect::Status(change));
+    }
+
+    /// Sends a platform that has one stop to a position and a yaw in radians, in a straight line and at up to 30 m/s.
+    /// It sets off 0.5 to 0.75 s later, from wherever it is by then, so that every client predicts it.
+    pub fn drive_platform(&mut self, name: &str, to: Vec3, yaw: f32, duration: Duration) {
+        courses::drive(self.simulation, name, to, yaw, duration);
+    }
+
+    /// Chooses which players are told of an own entity. Others are sent nothing of it. This and the next three return
+    /// false if the entity is not this zone's own, or would have over 64 groups or entities in a list.
+    pub fn set_visibility(&mut self, entity: EntityId, visibility: Visibility) -> bool {
+        audiences::change(self.simulation, entity, |audience| audience.visibility = visibility)
+    }
+
+    /// Puts an own player in a group, or takes it out.
+    pub fn set_member(&mut self, player: EntityId, group: Group, is_member: bool) -> bool {
+        audiences::change(self.simulation, player, |audience| set_listed(&mut audience.groups, group, is_member))
+    }
+
+    /// Shows an owner-only field of an own entity to a group as well, or stops that.
+    pub fn show_field<T: FieldType>(
+        &mut self,
+        entity: EntityId,
+        field: Field<T>,
+        group: Group,
+        is_shown: bool,
+    ) -> bool {
+        self.check_field(field.name(), |_| true);
+        let kind = self.simulation.scene.own(entity).map(|entity| &self.simulation.rules.kind(entity.kind).info);
+        let Some(index) = kind.and_then(|kind| kind.field_index(field.name())) else { return false };
+        audiences::change(self.simulation, entity, |audience| audience.show(group, index, is_shown))
+    }
+
+    /// Has an own player see an entity from anywhere on the same map, unless that is hidden from it; or stops that.
+    pub fn keep_in_view(&mut self, player: EntityId, entity: EntityId, is_kept: bool) -> bool {
+        audiences::change(self.simulation, player, |audience| set_listed(&mut audience.kept, entity, is_kept))
     }
 
     /// Puts an entity somewhere else on its map. A player leaves its ship, and is snapped.

@@ -2,11 +2,16 @@
 
 use std::any::Any;
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tickmesh_wire::schema::{FieldInfo, Shape};
-use tickmesh_wire::{EntityId, MAX_RELIABLE_BYTES};
+use rustc_hash::FxBuildHasher;
+use tickmesh_wire::ability::{Ability, Catalog};
+use tickmesh_wire::schema::{FieldInfo, Shape, Solid};
+use tickmesh_wire::{Capabilities, EntityId, MAX_RELIABLE_BYTES, Tuning};
+use tickmesh_world::character::Stepper;
 use tickmesh_world::{Movement, World, WorldError};
 
 use super::erased::Erased;
@@ -18,6 +23,7 @@ use crate::format::storage::MAX_SAVED_BYTES;
 use crate::hosting::catch_panic;
 use crate::simulation::Simulation;
 use crate::simulation::mistakes::{hint, near_miss};
+use crate::simulation::rewind::size_m;
 
 /// A client is told of all kinds in its welcome, which is one message. The rest of that takes under 1 KiB.
 const MAX_KINDS_BYTES: usize = MAX_RELIABLE_BYTES - 1_024;
@@ -32,6 +38,10 @@ pub struct Rules {
     unknown: KindSpec,
     items: BTreeSet<String>,
     movement: Movement,
+    catalog: Arc<Catalog>,
+    /// The catalog's, as the game names them.
+    abilities: Vec<Ability>,
+    needs: Capabilities,
     max_command_bytes: usize,
     commands_per_second: u32,
 }
@@ -61,7 +71,13 @@ impl Rules {
                  declare fewer fields, or shorter names"
             ));
         }
+        let catalog = check_catalog(&game, &kinds)?;
+        let has_shapes = kinds.iter().any(|spec| spec.info.solid.is_some() || spec.info.ballistics.is_some());
+        let needs_abilities = !G::ADMITS_RELEASE_1 && (has_shapes || !catalog.is_empty());
         Ok(Self {
+            abilities: catalog.abilities.iter().map(|spec| Ability(spec.name.clone().leak())).collect(),
+            catalog: Arc::new(catalog),
+            needs: if needs_abilities { Capabilities::ABILITIES } else { Capabilities::NONE },
             movement: game.movement(),
             game: Box::new(game),
             kinds,
@@ -77,9 +93,47 @@ impl Rules {
         &self.movement
     }
 
+    /// What a client must be able to do, to play this game in a world.
+    pub fn needs(&self, world: &World) -> Capabilities {
+        self.needs | world.needs()
+    }
+
+    pub(crate) fn stepper(&self) -> Stepper<'_> {
+        Stepper::new(&self.movement, &self.catalog)
+    }
+
+    pub(crate) fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    /// Zero if it is empty.
+    pub(crate) fn catalog_hash(&self) -> u64 {
+        if self.catalog.is_empty() { 0 } else { FxBuildHasher.hash_one(format::encode(&self.catalog)) | 1 }
+    }
+
+    pub(crate) fn ability(&self, index: u16) -> Ability {
+        self.abilities[usize::from(index)]
+    }
+
+    /// How far any hit box reaches from its entity's position.
+    pub(crate) fn largest_shape_m(&self, tuning: &Tuning) -> f32 {
+        self.kinds.iter().map(|spec| size_m(spec.info.shape, tuning)).fold(0.0, f32::max)
+    }
+
     /// Refuses a world that the game cannot run. Otherwise it warns of markers whose names look mistyped.
     pub fn check_world(&self, world: &World) -> Result<Vec<WorldError>, WorldError> {
         let placed = self.kinds.iter().filter(|spec| spec.check_properties.is_some()).map(|spec| spec.kind.0);
+        for spec in &self.kinds {
+            if let Some(Solid::Mesh(name)) = &spec.info.solid
+                && !world.meshes.contains_key(name)
+            {
+                let hint = hint(name, world.meshes.keys().map(String::as_str));
+                return Err(WorldError::of_game(format!(
+                    "the kind {:?} needs the mesh {name:?}, and the world file has none such under [meshes]{hint}",
+                    spec.kind.0
+                )));
+            }
+        }
         let mut warnings = Vec::new();
         for marker in world.maps.iter().flat_map(|map| &map.markers) {
             if let Some(check) = self.find_kind(&marker.name).and_then(|kind| self.kind(kind).check_properties) {
@@ -173,6 +227,10 @@ impl Rules {
         self.game.stays(simulation, player, gone_for)
     }
 
+    pub(crate) fn stops(&self, simulation: &mut Simulation, projectile: EntityId, target: EntityId) -> bool {
+        self.game.stops(simulation, projectile, target)
+    }
+
     pub(crate) fn check_message(&self, bytes: &[u8]) -> Result<(), String> {
         self.game.check_message(bytes)
     }
@@ -187,5 +245,25 @@ impl Rules {
 
     pub(crate) fn unpack(&self, saved: &Saved) -> Result<Box<dyn Any + Send>, String> {
         self.game.unpack(saved)
+    }
+}
+
+fn check_catalog(game: &impl Game, kinds: &[KindSpec]) -> Result<Catalog, String> {
+    let catalog = Catalog { resources: game.resources(), abilities: game.abilities(), modifiers: game.modifiers() };
+    catalog.check()?;
+    let is_projectile = |name: &str| kinds.iter().any(|spec| spec.kind.0 == name && spec.info.ballistics.is_some());
+    for spec in &catalog.abilities {
+        if let Some((kind, _)) = spec.projectile.as_ref().filter(|(kind, _)| !is_projectile(kind)) {
+            return Err(format!(
+                "the ability {:?} launches {kind:?}, which is no KindSpec::projectile of the game's",
+                spec.name
+            ));
+        }
+    }
+    match format::encode(&catalog).len() {
+        0..=MAX_KINDS_BYTES => Ok(catalog),
+        bytes => Err(format!(
+            "the abilities and modifiers take {bytes} bytes to describe, and the limit is {MAX_KINDS_BYTES}"
+        )),
     }
 }

@@ -7,10 +7,13 @@ use glam::Vec3;
 use rapier3d::parry::query::Ray;
 use serde::de::DeserializeOwned;
 use tickmesh_wire::EntityId;
+use tickmesh_wire::ability::{Ability, Modifier, Resource, Status};
 use tickmesh_wire::motion::Motion;
 use tickmesh_wire::schema::{Field, FieldType, Value};
 use tickmesh_wire::snapshot::Mode;
-use tickmesh_world::{Area, Map, Marker, Surroundings, World};
+use tickmesh_world::character::resources;
+use tickmesh_world::projectile::SHOOTER;
+use tickmesh_world::{Area, Map, Marker, Placement, Surroundings, World};
 
 use super::{Game, Kind};
 use crate::format::payment::Balances;
@@ -47,9 +50,9 @@ impl<'a, G: Game> Context<'a, G> {
         self.simulation.site.map()
     }
 
-    /// The level and its doors as they are now.
+    /// The level, its doors, its platforms and the placed colliders as they are now.
     pub fn surroundings(&self) -> Surroundings<'_> {
-        self.simulation.site.surroundings(self.simulation.doors.switches())
+        self.simulation.surroundings(self.simulation.tick.0 as f64)
     }
 
     /// The map's markers of this name that are in this zone.
@@ -112,7 +115,8 @@ impl<'a, G: Game> Context<'a, G> {
         self.simulation.scene.iter_own().filter(|entity| Some(entity.kind) == kind).map(|entity| entity.id).collect()
     }
 
-    /// An entity's position, velocity, angles and movement state. A ghost has only the first three.
+    /// An entity's position, velocity, angles and movement state. A ghost has only the first three, its stance
+    /// and its ride.
     pub fn motion(&self, entity: EntityId) -> Option<Motion> {
         Some(self.simulation.scene.get(entity)?.motion)
     }
@@ -124,7 +128,55 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// Where a character's eyes are.
     pub fn eye(&self, entity: EntityId) -> Option<Vec3> {
-        Some(self.position(entity)? + Vec3::Y * self.world().tuning.eye_height_m())
+        Some(self.position(entity)? + Vec3::Y * self.world().tuning.eye_height_in(self.motion(entity)?.stance))
+    }
+
+    /// Whether an own character has been granted an ability.
+    pub fn has_ability(&self, character: EntityId, ability: Ability) -> bool {
+        let Simulation { rules, mistakes, .. } = &*self.simulation;
+        mistakes.note_unknown("ability", ability.0, rules.catalog().abilities.iter().map(|spec| spec.name.as_str()));
+        let index = rules.catalog().find_ability(ability.0);
+        self.status(character).is_some_and(|status| status.abilities.iter().any(|known| Some(known.index) == index))
+    }
+
+    /// Whether an own character has a modifier.
+    pub fn has_modifier(&self, character: EntityId, modifier: Modifier) -> bool {
+        let Simulation { rules, mistakes, .. } = &*self.simulation;
+        mistakes.note_unknown("modifier", modifier.0, rules.catalog().modifiers.iter().map(|spec| spec.name.as_str()));
+        let index = rules.catalog().find_modifier(modifier.0);
+        self.status(character).is_some_and(|status| status.modifiers.iter().any(|active| Some(active.index) == index))
+    }
+
+    /// How much an own character has of a resource.
+    pub fn resource(&self, character: EntityId, resource: Resource) -> Option<f32> {
+        let Simulation { rules, mistakes, scene, site, .. } = &*self.simulation;
+        mistakes.note_unknown("resource", resource.0, rules.catalog().resources.iter().map(|spec| spec.name.as_str()));
+        let index = rules.catalog().find_resource(resource.0)?;
+        let spec = &rules.catalog().resources[index];
+        Some(
+            scene
+                .own(character)?
+                .status
+                .as_ref()
+                .map_or(spec.max, |it| resources::amount(it, index, spec, site.rate())),
+        )
+    }
+
+    fn status(&self, character: EntityId) -> Option<&Status> {
+        self.simulation.scene.own(character)?.status.as_deref()
+    }
+
+    /// Who launched a projectile.
+    pub fn shooter(&self, projectile: EntityId) -> Option<EntityId> {
+        let entity = self.simulation.scene.get(projectile)?;
+        SHOOTER.get(&self.simulation.rules.kind(entity.kind).info, &entity.fields.all)?
+    }
+
+    /// Where a platform of this map is.
+    pub fn platform(&self, name: &str) -> Option<Placement> {
+        let known = self.world().maps.iter().flat_map(|map| &map.platforms);
+        self.simulation.mistakes.note_unknown("platform", name, known.map(|platform| platform.name()));
+        self.surroundings().platform(self.map().platform_index(name)?)
     }
 
     /// A replicated field, if the entity is here and its kind has that field.
@@ -225,32 +277,17 @@ impl<'a, G: Game> Context<'a, G> {
         }
     }
 
-    /// The first thing that a ray meets, with entities where they were at a moment. The level and closed doors block.
+    /// The first thing that a ray meets, with entities where they were at a moment. The level, closed doors, platforms
+    /// and placed colliders block. It meets hidden entities too.
     pub fn ray(&mut self, moment: Moment, origin: Vec3, direction: Vec3, range_m: f32) -> Option<Hit> {
         self.simulation.tally.add(Count::ClampedRewinds, moment.clamped.into());
         let ray = Ray::new(Some(origin).filter(|origin| origin.is_finite())?, direction.try_normalize()?);
-        let wall_m = self.surroundings().cast_ray(ray.origin, ray.dir, range_m);
-        let wall = wall_m.map(|distance_m| Hit { entity: None, point: ray.point_at(distance_m), distance_m });
-        self.rewind(moment).cast_ray(&ray, wall_m.unwrap_or(range_m).max(0.0)).or(wall)
+        Rewind::new(self.simulation, moment).cast_ray(&ray, range_m)
     }
 
     /// The entities that a sphere overlapped at a moment, and that no wall hides from `origin`, such as the attacker's eye.
     pub fn sphere(&mut self, moment: Moment, origin: Vec3, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
         self.simulation.tally.add(Count::ClampedRewinds, moment.clamped.into());
-        let mut found = Vec::new();
-        self.rewind(moment).visit(
-            |point| point.distance(centre) - radius_m,
-            |id, solid, pose| {
-                let is_touched = solid.distance_to_point(pose, centre, true) <= radius_m;
-                if is_touched && self.surroundings().is_clear(origin, solid.project_point(pose, origin, true).point) {
-                    found.push(id);
-                }
-            },
-        );
-        found
-    }
-
-    fn rewind(&self, moment: Moment) -> Rewind<'_> {
-        Rewind::new(&self.simulation.scene, &self.simulation.rules, self.world(), moment)
+        Rewind::new(self.simulation, moment).overlap(origin, centre, radius_m)
     }
 }

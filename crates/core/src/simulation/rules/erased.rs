@@ -6,13 +6,13 @@ use std::time::Duration;
 use tickmesh_wire::EntityId;
 use tickmesh_world::{World, WorldError};
 
-use super::{Action, Arrival, CharacterData, Context, Game};
+use super::{Action, Arrival, CharacterData, Context, Game, Usage};
 use crate::format;
 use crate::format::entity::Saved;
 use crate::format::ledger::{Outcome, Transfer};
 use crate::format::payment::Balances;
 use crate::format::travel::{Destination, TravelFailure};
-use crate::simulation::Simulation;
+use crate::simulation::{Hit, Simulation};
 
 pub(crate) enum Hook<'a> {
     Placed(EntityId, bool),
@@ -21,6 +21,8 @@ pub(crate) enum Hook<'a> {
     Join(EntityId, Arrival),
     Leave(EntityId),
     Input(EntityId, &'a Action),
+    Used(EntityId, &'a Usage),
+    Landed(EntityId, Option<Hit>),
     Tick,
     Command(EntityId, &'a [u8]),
     Message(EntityId, &'a [u8]),
@@ -38,6 +40,7 @@ pub(super) trait Erased: Send + Sync {
     /// Fails if the hook's command or message does not decode.
     fn run(&self, simulation: &mut Simulation, hook: Hook) -> Result<(), String>;
     fn stays(&self, simulation: &mut Simulation, player: EntityId, gone_for: Duration) -> bool;
+    fn stops(&self, simulation: &mut Simulation, projectile: EntityId, target: EntityId) -> bool;
     fn check_world(&self, world: &World) -> Result<(), WorldError>;
     fn check_message(&self, bytes: &[u8]) -> Result<(), String>;
     fn new_character(&self, name: &str, data: &CharacterData) -> Result<Saved, String>;
@@ -58,6 +61,8 @@ impl<G: Game> Erased for G {
             Hook::Join(player, arrival) => self.join(cx, player, arrival),
             Hook::Leave(player) => self.leave(cx, player),
             Hook::Input(player, action) => self.input(cx, player, action),
+            Hook::Used(player, usage) => self.used(cx, player, usage),
+            Hook::Landed(projectile, hit) => self.landed(cx, projectile, hit),
             Hook::Tick => self.tick(cx),
             Hook::Command(player, json) => {
                 self.command(cx, player, serde_json::from_slice(json).map_err(|error| error.to_string())?);
@@ -77,6 +82,10 @@ impl<G: Game> Erased for G {
 
     fn stays(&self, simulation: &mut Simulation, player: EntityId, gone_for: Duration) -> bool {
         Game::stays(self, &mut Context::new(simulation), player, gone_for)
+    }
+
+    fn stops(&self, simulation: &mut Simulation, projectile: EntityId, target: EntityId) -> bool {
+        Game::stops(self, &Context::new(simulation), projectile, target)
     }
 
     fn check_world(&self, world: &World) -> Result<(), WorldError> {

@@ -2,13 +2,11 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tickmesh_wire::schema::{Field, FieldType, KindInfo, MAX_FIELDS, MAX_TEXT_BYTES, MAX_TEXT_FIELDS, Shape, Value};
+use tickmesh_wire::schema::{
+    Ballistics, Field, FieldType, Kind, KindInfo, MAX_FIELDS, MAX_TEXT_BYTES, MAX_TEXT_FIELDS, Shape, Solid, Value,
+};
 use tickmesh_wire::snapshot::FlightLimits;
-use tickmesh_world::{Properties, WorldError};
-
-/// The name of a kind of entity. Saved entities know their kind by it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Kind(pub &'static str);
+use tickmesh_world::{Properties, WorldError, projectile};
 
 /// What moves an entity.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,6 +59,22 @@ impl KindSpec {
     /// A ball or box that falls, stacks and is pushed about.
     pub fn body(kind: Kind, shape: Shape, mass_kg: f32) -> Self {
         Self { motor: Motor::Body(mass_kg), ..Self::prop(kind, shape) }
+    }
+
+    /// A collider: something that stays where the rules put it, and blocks characters, bodies, rays and projectiles.
+    /// One that appears on a character lets it walk out.
+    pub fn solid(kind: Kind, solid: Solid) -> Self {
+        let mut spec = Self::prop(kind, Shape::None);
+        spec.info.solid = Some(solid);
+        spec
+    }
+
+    /// Something that an ability or [`Context::launch`](super::Context::launch) sends flying. It takes five fields.
+    pub fn projectile(kind: Kind, ballistics: Ballistics) -> Self {
+        let mut spec = Self::prop(kind, Shape::None);
+        spec.info.ballistics = Some(ballistics);
+        projectile::declare(&mut spec.info);
+        spec
     }
 
     /// Lets a player board it and fly it within these limits.
@@ -125,6 +139,12 @@ impl KindSpec {
             format!("has a mass of {mass_kg} kg; give 0.001 to under 1000000000")
         } else if self.flight.is_some_and(|limits| !limits.is_valid() || self.motor == Motor::Legs) {
             "must be a prop or body to fly, at 1 to 1000 m/s, 1 to 10000 m/s² and a radius of 0.25 to 50 m".into()
+        } else if self.info.solid.as_ref().is_some_and(|solid| !solid.is_valid() || self.flight.is_some()) {
+            "needs 1 to 64 boxes within 30 m of its position, each with max past min, and cannot be flown".into()
+        } else if self.info.ballistics.is_some_and(|ballistics| !ballistics.is_valid()) {
+            "needs a radius of 0 to 10 m, gravity of -200 to 200 m/s², and a lifetime of 0.1 to 60 s".into()
+        } else if self.info.ballistics.is_some() && (self.is_persistent || self.flight.is_some()) {
+            "is a projectile, and cannot be persistent, placed or flown".into()
         } else {
             return Ok(());
         };

@@ -9,18 +9,22 @@ mod kind;
 
 use std::time::Duration;
 
+use glam::Vec3;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tickmesh_wire::EntityId;
+use tickmesh_wire::ability::{Ability, AbilitySpec, ModifierSpec, ResourceSpec};
 use tickmesh_wire::input::{Buttons, Input};
+pub use tickmesh_wire::schema::Kind;
 use tickmesh_world::{Movement, World, WorldError};
 
 pub use self::character_data::CharacterData;
 pub use self::checked::Rules;
 pub use self::context::Context;
 pub(super) use self::erased::Hook;
+pub use self::kind::KindSpec;
 pub(crate) use self::kind::Motor;
-pub use self::kind::{Kind, KindSpec};
+use super::Hit;
 use crate::format::entity::Saved;
 use crate::format::ledger::{Outcome, Transfer};
 use crate::format::payment::Balances;
@@ -50,6 +54,22 @@ pub struct Action {
     pub number: u16,
 }
 
+/// One use of an ability, just after the input that used it.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Which.
+    pub ability: Ability,
+    /// Where the player's eyes were.
+    pub origin: Vec3,
+    /// The unit vector that it looked along. [`Context::seen_by`] gives the moment that it saw.
+    pub aim: Vec3,
+    /// The low bits of the input's number, which the client knows too.
+    pub number: u16,
+    /// What it launched.
+    pub projectile: Option<EntityId>,
+}
+
 /// A game's rules. Every hook runs on a zone's thread, within its tick, and must not block.
 #[allow(unused_variables, reason = "the names are the documentation")]
 pub trait Game: Send + Sync + Sized + 'static {
@@ -68,10 +88,30 @@ pub trait Game: Send + Sync + Sized + 'static {
     const MAX_COMMAND_BYTES: usize = 4_096;
     /// Commands past this rate, from one player, are dropped. Twice as many may come at once.
     const COMMANDS_PER_SECOND: u32 = 30;
+    /// Whether a client of release 1 may play a game that has abilities, modifiers, colliders or projectiles. None of
+    /// those acts on its movement, so a cheat could claim to be one. A world with platforms, water, ladders or
+    /// crouching refuses it all the same.
+    const ADMITS_RELEASE_1: bool = false;
 
     /// Every kind of entity. The first is the player's, and must be a character.
     /// Between releases that run side by side, add kinds and fields only at the end.
     fn kinds(&self) -> Vec<KindSpec>;
+
+    /// What abilities spend.
+    fn resources(&self) -> Vec<ResourceSpec> {
+        Vec::new()
+    }
+
+    /// What players can be [granted](Context::grant). Between releases that run side by side, add these, resources and
+    /// modifiers only at the end.
+    fn abilities(&self) -> Vec<AbilitySpec> {
+        Vec::new()
+    }
+
+    /// What characters can be [given](Context::modify).
+    fn modifiers(&self) -> Vec<ModifierSpec> {
+        Vec::new()
+    }
 
     /// Every item and currency of the ledger. Once a game lists some, no other can be moved.
     fn items(&self) -> Vec<&str> {
@@ -126,6 +166,18 @@ pub trait Game: Send + Sync + Sized + 'static {
 
     /// A player's input is about to be applied.
     fn input(&self, cx: &mut Context<Self>, player: EntityId, action: &Action) {}
+
+    /// A player has used an ability, and paid for it. Each use is here exactly once, whatever the network does.
+    fn used(&self, cx: &mut Context<Self>, player: EntityId, usage: &Usage) {}
+
+    /// Whether an entity in a projectile's way stops it. Its shooter never does, and a collider always.
+    fn stops(&self, cx: &Context<Self>, projectile: EntityId, target: EntityId) -> bool {
+        true
+    }
+
+    /// A projectile has hit something, or has flown for its whole lifetime. This runs once for each, in whichever zone
+    /// has it by then. It is despawned soon after.
+    fn landed(&self, cx: &mut Context<Self>, projectile: EntityId, hit: Option<Hit>) {}
 
     /// Every tick, after the players have moved.
     fn tick(&self, cx: &mut Context<Self>) {}

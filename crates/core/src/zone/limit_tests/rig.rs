@@ -167,7 +167,7 @@ impl Rig {
     pub(super) fn attach(&mut self, character: EntityId, client: u64) {
         let ticket = Ticket { character, session: SessionId(client), resume: false, zone: self.zones[WEST].id() };
         let link = Link { gateway: ServerId(2), client, path: 0 };
-        self.deliver(WEST, ZoneMessage::Attach(Attach::new(ticket, link)));
+        self.deliver(WEST, ZoneMessage::Attach(Attach::new(ticket, link, Default::default())));
     }
 
     pub(super) fn join(&mut self) -> EntityId {
