@@ -99,5 +99,26 @@ NETCODE = Board(
                 rates("clamped_rewinds"),
             ),
         ],
+        [
+            graph(
+                "Abilities",
+                "Abilities that players used, modifiers that the rules gave, and projectiles that were launched.",
+                "ops",
+                rates("ability_uses", "modifiers", "projectiles"),
+            ),
+            graph(
+                "Refused abilities",
+                "Abilities that a client started and its character could not use: it had yet to hear of a stun, "
+                "or it cheats.",
+                "ops",
+                rates("refused_abilities"),
+            ),
+            graph(
+                "Clamped platform times",
+                "Inputs that had the platforms ahead of the present, or further behind than their link explains.",
+                "ops",
+                rates("clamped_platform_times"),
+            ),
+        ],
     ],
 )
