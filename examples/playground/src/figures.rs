@@ -3,18 +3,20 @@
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4};
 
 use macroquad::color::{Color, hsl_to_rgb};
-use tickmesh_client::{Angles, Entity, Quat, Shape, Surroundings, Vec3};
+use tickmesh_client::{Angles, Entity, Quat, Shape, Stance, Surroundings, Vec3};
 use tickmesh_frontier::{CHEST, CRATE, CREATURE, HEALTH, PICKUP, PLAYER, RIPE, SHIP, SKIFF, VENDOR, WARDEN};
 
 use crate::paint::Brush;
+use crate::person::{self, Posture};
 
-const DARK: Color = Color::from_hex(0x2f3947);
-const PALE: Color = Color::from_hex(0xf0ead8);
+pub const DARK: Color = Color::from_hex(0x2f3947);
+pub const PALE: Color = Color::from_hex(0xf0ead8);
 
 /// The middle of an entity's hit box, from its position, and the box's half extents.
-pub fn bounds(shape: Shape, surroundings: &Surroundings) -> (Vec3, Vec3) {
-    let (radius_m, half_height_m) = (surroundings.tuning.radius_m as f32, surroundings.tuning.height_m as f32 / 2.0);
-    match shape {
+pub fn bounds(entity: &Entity, surroundings: &Surroundings) -> (Vec3, Vec3) {
+    let radius_m = surroundings.tuning.radius_m as f32;
+    let half_height_m = surroundings.tuning.height_in(entity.stance) as f32 / 2.0;
+    match entity.kind.shape {
         Shape::Character => (Vec3::Y * half_height_m, Vec3::new(radius_m, half_height_m, radius_m)),
         Shape::Box(half) => (Vec3::ZERO, half),
         Shape::Ball(radius_m) => (Vec3::ZERO, Vec3::splat(radius_m)),
@@ -22,22 +24,28 @@ pub fn bounds(shape: Shape, surroundings: &Surroundings) -> (Vec3, Vec3) {
     }
 }
 
-pub fn draw(entity: &Entity, surroundings: &Surroundings, time_s: f32) {
-    let (pose, (centre, half)) = (entity.pose, bounds(entity.kind.shape, surroundings));
+pub fn draw(entity: &Entity, surroundings: &Surroundings, time_s: f32, is_mounted: bool) {
+    let (pose, (centre, half)) = (entity.pose, bounds(entity, surroundings));
     let [yaw, pitch, _] = Angles::from_quat(pose.rotation).radians();
     let (body, mut upright) = (Brush(pose.position, pose.rotation), Brush(pose.position, Quat::from_rotation_y(yaw)));
     if entity.get(HEALTH) == Some(0) {
         upright = upright.joint([0.0, 0.25, 0.0], Quat::from_rotation_z(FRAC_PI_2));
     }
-    let stride = (time_s * 10.0 + (entity.id.0 % 7) as f32).sin() * (pose.velocity.with_y(0.0).length() / 7.0).min(0.9);
+    let travel = if entity.stance == Stance::Climbing { pose.velocity } else { pose.velocity.with_y(0.0) };
+    let stride = (time_s * 10.0 + (entity.id.0 % 7) as f32).sin() * (travel.length() / 7.0).min(0.9);
     match entity.kind_name() {
         kind if kind == PLAYER.0 => {
             let hue = (entity.id.0 % 1_000) as f32 * 0.618 % 1.0;
-            person(upright, half.y * 2.0, (pitch, stride), hsl_to_rgb(hue, 0.7, 0.56));
+            let mut posture = Posture { stride, pitch, ..Posture::of(entity.stance) };
+            if is_mounted {
+                creature(upright, stride);
+                posture = Posture { pitch, ..Posture::MOUNTED };
+            }
+            person::draw(upright, surroundings.tuning.height_m as f32, posture, hsl_to_rgb(hue, 0.7, 0.56));
         }
         kind if kind == CREATURE.0 => creature(upright, stride),
-        kind if kind == VENDOR.0 => person(upright, 1.8, (0.0, 0.0), Color::from_hex(0xd9a441)),
-        kind if kind == WARDEN.0 => person(upright, 2.0, (0.0, 0.0), DARK),
+        kind if kind == VENDOR.0 => person::draw(upright, 1.8, Posture::UPRIGHT, Color::from_hex(0xd9a441)),
+        kind if kind == WARDEN.0 => person::draw(upright, 2.0, Posture::UPRIGHT, DARK),
         kind if kind == CHEST.0 => upright.block([0.0, 0.3, 0.0], [0.5, 0.3, 0.3], Color::from_hex(0x6e4a26)),
         kind if kind == SHIP.0 => ship(body, Color::from_hex(0xe0563f)),
         kind if kind == SKIFF.0 => ship(body, Color::from_hex(0x3f8fe0)),
@@ -56,24 +64,6 @@ pub fn draw(entity: &Entity, surroundings: &Surroundings, time_s: f32) {
         }
         _ => body.block(centre, half, PALE),
     }
-}
-
-/// Modelled 1.8 m tall, and scaled to the world's characters.
-fn person(feet: Brush, height_m: f32, (pitch, stride): (f32, f32), shirt: Color) {
-    let scale = |size: [f32; 3]| size.map(|metres| metres * height_m / 1.8);
-    let part = |at, turn, centre, half, color| {
-        feet.joint(scale(at), Quat::from_rotation_x(turn)).block(scale(centre), scale(half), color);
-    };
-    for side in [-1.0, 1.0] {
-        part([side * 0.12, 0.8, 0.0], side * stride, [0.0, -0.4, 0.0], [0.1, 0.4, 0.11], DARK);
-    }
-    part([0.0, 0.8, 0.0], 0.0, [0.0, 0.32, 0.0], [0.24, 0.32, 0.14], shirt);
-    part([0.0, 0.8, 0.0], 0.0, [0.0, 0.36, 0.2], [0.16, 0.2, 0.07], PALE);
-    part([-0.32, 1.38, 0.0], stride, [0.0, -0.26, 0.0], [0.07, 0.3, 0.08], shirt);
-    part([0.32, 1.36, 0.0], pitch, [0.0, 0.0, -0.2], [0.07, 0.07, 0.28], shirt);
-    part([0.32, 1.36, 0.0], pitch, [0.0, 0.06, -0.6], [0.04, 0.06, 0.2], DARK);
-    part([0.0, 1.62, 0.0], pitch, [0.0; 3], [0.16; 3], PALE);
-    part([0.0, 1.62, 0.0], pitch, [0.0, 0.02, -0.11], [0.165, 0.05, 0.06], DARK);
 }
 
 fn creature(feet: Brush, stride: f32) {

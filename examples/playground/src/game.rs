@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use macroquad::prelude::{Color, KeyCode, is_key_pressed};
-use tickmesh_client::{Client, Config, Controls, Delivery, Event, Mode, Pose, SnapCause, Vec3};
-use tickmesh_frontier::{self as frontier, Command, NAME};
+use tickmesh_client::{Client, Config, Controls, Delivery, Event, Mode, Pose, SnapCause, Stance, Vec3};
+use tickmesh_frontier::{self as frontier, Command, NAME, STEALTH};
 
 use crate::backend::Backend;
 use crate::chat::Chat;
@@ -34,8 +34,8 @@ pub struct Game {
     pub tracers: VecDeque<Tracer>,
     /// When the server last ruled on an attack of the player's, and whether it met anything.
     pub attacked: Option<(Duration, bool)>,
+    pub config: Config,
     origin: Instant,
-    config: Config,
     backend: Backend,
     party: String,
     fetching: Option<JoinHandle<Result<Vec<u8>>>>,
@@ -53,8 +53,8 @@ impl Game {
             graph: Graph::default(),
             tracers: VecDeque::new(),
             attacked: None,
-            origin: Instant::now(),
             config,
+            origin: Instant::now(),
             backend,
             party,
             fetching: None,
@@ -69,6 +69,12 @@ impl Game {
             pose.rotation = server.angles.to_quat();
         }
         Some(pose)
+    }
+
+    /// How the player is shown to hold itself, by the same rule.
+    pub fn stance(&self) -> Option<Stance> {
+        let client = &self.net.client;
+        Some(if self.keys.hides_prediction { client.confirmed()? } else { client.predicted()? }.stance)
     }
 
     pub fn update(&mut self) {
@@ -102,6 +108,9 @@ impl Game {
         }
         for command in keys::commands(&self.net.client, &self.party) {
             self.send(&command);
+        }
+        if let Some(ability) = keys::ability() {
+            self.net.client.use_ability(ability);
         }
         self.keys.read(self.net.client.mode().unwrap_or_default())
     }
@@ -143,6 +152,7 @@ impl Game {
             Event::Snapped(SnapCause::Teleport | SnapCause::Spawn) => self.face_as_placed(),
             Event::Snapped(SnapCause::Authority) => {}
             Event::Snapped(cause) => self.note(ALARM, &format!("Snapped: {cause:?}")),
+            Event::Used(ability) if ability == STEALTH.0 => self.note(DIM, "Others cannot see you for a while"),
             Event::Broadcast(text) => self.note(GOLD, &format!("[world] {text}")),
             Event::Game(json) => match serde_json::from_slice(&json) {
                 Ok(event) => self.handle_game_event(event),

@@ -10,9 +10,12 @@ use crate::camera::Camera;
 use crate::game::Game;
 use crate::keys::HELP;
 use crate::text::{self, ALARM, COLUMN, DIM, GOLD, INK, ROW, SAFE, SERVER};
-use crate::{figures, scene, stage};
+use crate::{abilities, figures, scene, stage};
 
 const MARGIN: f32 = 12.0;
+/// Where the panels go that are below the status and below the player's name.
+const KNOWN_TOP: f32 = MARGIN + 11.5 * ROW;
+const ACTIVE_TOP: f32 = MARGIN + 4.25 * ROW;
 const NAMES_WITHIN_M: f32 = 60.0;
 /// How far frontier's shots go.
 const RANGE_M: f32 = 60.0;
@@ -27,6 +30,8 @@ pub fn draw(game: &Game, camera: Option<&Camera>) {
         draw_crosshair(game, camera, &surroundings, &others);
         draw_status(game, &surroundings);
         draw_self(game, vec2(screen.x / 2.0, MARGIN));
+        abilities::draw_known(client, vec2(MARGIN, KNOWN_TOP));
+        abilities::draw_active(client, vec2(screen.x / 2.0, ACTIVE_TOP));
     }
     game.graph.draw(&client.stats(), vec2(screen.x - MARGIN, MARGIN));
     game.chat.show(game.now, MARGIN, screen.y - MARGIN);
@@ -62,7 +67,7 @@ fn health_bar(corner: Vec2, size: Vec2, health: i64) {
 }
 
 fn draw_name(entity: &Entity, camera: &Camera, surroundings: &Surroundings) -> Option<()> {
-    let (health, (centre, half)) = (entity.get(HEALTH)?, figures::bounds(entity.kind.shape, surroundings));
+    let (health, (centre, half)) = (entity.get(HEALTH)?, figures::bounds(entity, surroundings));
     let head = entity.pose.position + centre + Vec3::Y * (half.y + 0.2);
     let is_seen = head.distance(camera.position) < NAMES_WITHIN_M && surroundings.is_clear(camera.position, head);
     let at = camera.project(head).filter(|_| is_seen)?.round();
@@ -74,7 +79,7 @@ fn draw_name(entity: &Entity, camera: &Camera, surroundings: &Surroundings) -> O
 
 fn draw_server_label(game: &Game, camera: &Camera, surroundings: &Surroundings) -> Option<()> {
     let (avatar, server) = (scene::avatar(game)?, game.net.client.confirmed()?.position_m().as_vec3());
-    let (centre, half) = figures::bounds(avatar.kind.shape, surroundings);
+    let (centre, half) = figures::bounds(&avatar, surroundings);
     let is_apart = server.distance(avatar.pose.position) > 2.0 * half.x && !game.keys.is_first_person;
     let at = camera.project(server + centre + camera.rotation * Vec3::NEG_X * half.x * 1.5).filter(|_| is_apart)?;
     text::label("server", at - Vec2::X * 4.0 * COLUMN, SERVER);
@@ -85,7 +90,7 @@ fn draw_server_label(game: &Game, camera: &Camera, surroundings: &Surroundings) 
 fn draw_crosshair(game: &Game, camera: &Camera, surroundings: &Surroundings, others: &[Entity]) -> Option<()> {
     let (eye, aim) = (scene::eye(game).filter(|_| game.net.client.mode() == Some(Mode::Walking))?, camera.forward());
     let met = others.iter().filter(|entity| entity.kind.shape != Shape::None).filter_map(|entity| {
-        let (centre, half) = figures::bounds(entity.kind.shape, surroundings);
+        let (centre, half) = figures::bounds(entity, surroundings);
         let way = entity.pose.position + centre - eye;
         Some(way.dot(aim)).filter(|&along_m| along_m > 0.0 && (aim * along_m - way).abs().cmple(half).all())
     });
@@ -113,9 +118,14 @@ fn draw_status(game: &Game, surroundings: &Surroundings) -> Option<()> {
     let behind_m = predicted.distance(client.confirmed()?.position_m().as_vec3());
     let (prediction, color) = if game.keys.hides_prediction { ("off", ALARM) } else { ("on", SAFE) };
     let added = if trouble.lag_ms + trouble.loss_percent > 0 { GOLD } else { INK };
+    let mut stance = format!("{:?}", game.stance()?).to_lowercase();
+    if let Some(ride) = client.predicted()?.ride {
+        stance += &format!(" on {}", map.platforms.get(usize::from(ride.platform))?.name());
+    }
     let rows = [
         zone,
         ("at", format!("{:.1}, {:.1}, {:.1}", shown.x, shown.y, shown.z), INK),
+        ("stance", stance, INK),
         ("server", format!("{behind_m:.2} m behind"), SERVER),
         ("prediction", prediction.into(), color),
         ("added", format!("{} ms, {}% loss", trouble.lag_ms, trouble.loss_percent), added),

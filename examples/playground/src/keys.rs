@@ -3,16 +3,17 @@
 use macroquad::input::KeyCode::{self, *};
 use macroquad::input::{self, MouseButton, is_key_down, is_key_pressed, is_mouse_button_pressed};
 use macroquad::time::get_frame_time;
-use tickmesh_client::{Angles, Buttons, Client, Controls, Helm, Mode, Quat, Vec3};
-use tickmesh_frontier::{BLAST, Command, HOSTILE, MELEE, SHOOT};
+use tickmesh_client::{Ability, Angles, Buttons, Client, Controls, Helm, Mode, Quat, Vec3};
+use tickmesh_frontier::{self as frontier, BLAST, Command, HOSTILE, MELEE, SHOOT};
 
 use crate::net::{MAX_LAG_MS, Trouble};
 
 /// The list on the screen.
-pub const HELP: [(&str, &str); 18] = [
+pub const HELP: [(&str, &str); 19] = [
     ("W A S D", "move"),
     ("mouse, arrows", "look"),
     ("Shift", "sprint"),
+    ("Ctrl", "crouch, dive"),
     ("Space  C", "jump, dodge; up, down"),
     ("1  2  3", "shoot, melee, blast"),
     ("H", "fight or make peace"),
@@ -28,6 +29,22 @@ pub const HELP: [(&str, &str); 18] = [
     ("P", "prediction"),
     ("click  Esc", "take, free the mouse"),
     ("F1  F10", "this list, quit"),
+];
+
+/// Each ability with the name of its key. Two have no key of their own, since they follow a button.
+const ABILITIES: [(Ability, &str, Option<KeyCode>); 12] = [
+    (frontier::SPRINT, "Shift", None),
+    (frontier::DOUBLE_JUMP, "Space", None),
+    (frontier::DASH, "Q", Some(Q)),
+    (frontier::BLINK, "4", Some(Key4)),
+    (frontier::LEAP, "5", Some(Key5)),
+    (frontier::CHARGE, "6", Some(Key6)),
+    (frontier::FIREBALL, "7", Some(Key7)),
+    (frontier::FROST, "8", Some(Key8)),
+    (frontier::SNARE, "9", Some(Key9)),
+    (frontier::WALL, "X", Some(X)),
+    (frontier::MOUNT, "M", Some(M)),
+    (frontier::STEALTH, "Z", Some(Z)),
 ];
 
 const MOUSE_RAD_PER_PIXEL: f32 = 0.003;
@@ -97,7 +114,8 @@ impl Keys {
             return self.idle().flying(Helm::Steer(way.normalize_or_zero() * speed_m_s, self.look()));
         }
         let down = buttons.into_iter().filter_map(|(button, is_down)| is_down.then_some(button));
-        down.fold(Controls::walking([right, forward], self.yaw, self.pitch), Controls::pressing)
+        let walking = Controls::walking([right, forward], self.yaw, self.pitch);
+        down.fold(walking.crouching(is_held(LeftControl) || is_held(RightControl)), Controls::pressing)
     }
 
     fn switch(&mut self) {
@@ -139,6 +157,16 @@ impl Keys {
     pub fn skip(&mut self) {
         self.mouse = self.mouse.map(|_| input::mouse_position());
     }
+}
+
+/// The ability asked for in this frame.
+pub fn ability() -> Option<Ability> {
+    ABILITIES.into_iter().find(|(.., key)| key.is_some_and(is_key_pressed)).map(|(ability, ..)| ability)
+}
+
+/// The name of an ability's key.
+pub fn label(name: &str) -> &'static str {
+    ABILITIES.into_iter().find(|(ability, ..)| ability.0 == name).map_or("", |(_, label, _)| label)
 }
 
 /// The commands asked for in this frame.

@@ -1,5 +1,6 @@
 //! A playable client for frontier, which shows what the netcode is doing.
 
+mod abilities;
 mod backend;
 mod camera;
 mod chat;
@@ -10,6 +11,8 @@ mod hud;
 mod keys;
 mod net;
 mod paint;
+mod person;
+mod props;
 mod scene;
 mod stage;
 mod text;

@@ -104,13 +104,16 @@ impl Brush {
         Self(self.0 + self.1 * Vec3::from(at), self.1 * turn)
     }
 
-    fn solid(self, triangles: impl Iterator<Item = Triangle>, shade: impl Fn(Vec3) -> Color) {
+    /// Any triangles, each coloured by the way that it faces.
+    pub fn solid(self, triangles: impl Iterator<Item = Triangle>, shade: impl Fn(Vec3) -> Color) {
         let placed = triangles.map(|triangle| triangle.map(|corner| self.0 + self.1 * corner));
         let vertices = placed.flat_map(|triangle| {
             let color = shade(normal(triangle));
             triangle.map(|corner| vertex(corner, color))
         });
-        draw_mesh(&mesh(vertices.collect()));
+        for part in vertices.collect::<Vec<_>>().chunks(3 * MAX_MESH_TRIANGLES) {
+            draw_mesh(&mesh(part.to_vec()));
+        }
     }
 
     pub fn block(self, centre: impl Into<Vec3>, half: impl Into<Vec3>, color: Color) {

@@ -1,5 +1,6 @@
 //! Draws the world as the SDK has it in this frame.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::f32::consts::FRAC_PI_2;
 
@@ -11,11 +12,11 @@ use tickmesh_client::{Angles, Entity, Quat, Shape, Surroundings, Vec3};
 use tickmesh_frontier::{PLAYER, SHIP, SKIFF};
 
 use crate::camera::Camera;
-use crate::figures;
 use crate::game::Game;
 use crate::paint::{self, Brush, SIGHT_M, to_gl, vertex};
 use crate::stage::Stage;
 use crate::text::{GOLD, SERVER};
+use crate::{figures, props};
 
 /// The camera's place from the eyes: right, up and back.
 const WALKING_BOOM: Vec3 = Vec3::new(1.2, 0.9, 7.0);
@@ -38,6 +39,7 @@ pub fn avatar(game: &Game) -> Option<Entity<'_>> {
     let client = &game.net.client;
     let mut avatar = client.entity(client.mode()?.ship().or(client.me())?)?;
     avatar.pose = game.pose()?;
+    avatar.stance = game.stance()?;
     Some(avatar)
 }
 
@@ -50,7 +52,8 @@ pub fn others(game: &Game) -> Vec<Entity<'_>> {
 /// Where the player's shots start, or the top of its ship.
 pub fn eye(game: &Game) -> Option<Vec3> {
     let client = &game.net.client;
-    let height_m = if client.mode()?.ship().is_some() { 0.5 } else { client.surroundings()?.tuning.eye_height_m() };
+    let on_foot_m = client.surroundings()?.tuning.eye_height_in(game.stance()?);
+    let height_m = if client.mode()?.ship().is_some() { 0.5 } else { on_foot_m };
     Some(game.pose()?.position + Vec3::Y * height_m)
 }
 
@@ -87,9 +90,12 @@ impl Scene {
         stage.level.draw(&camera);
         stage.stripes.draw(&camera);
         draw_fixtures(&surroundings, time_s);
+        props::draw_platforms(client);
+        props::draw_ladders(map, &camera);
         // With the camera inside the player, its figure would fill the screen.
         let avatar = avatar(game).filter(|_| camera.position.distance(eye) > 0.8);
-        let mut entities = others(game);
+        let (mut solids, mut entities): (Vec<_>, Vec<_>) =
+            others(game).into_iter().partition(|entity| entity.kind.solid.is_some());
         entities.extend(avatar);
         // A pilot is sent at its ship's position, where it would stand through the hull.
         let ships = entities.iter().filter(|entity| [SHIP.0, SKIFF.0].contains(&entity.kind_name()));
@@ -98,21 +104,31 @@ impl Scene {
             entity.kind_name() == PLAYER.0 && seats.iter().any(|seat| seat.distance(entity.pose.position) < SEAT_M)
         };
         entities.retain(|entity| camera.may_see(entity.pose.position, 4.0) && !is_pilot(entity));
+        // A player is told only its own modifiers.
+        let rider = client.me().filter(|_| client.modifiers().any(|modifier| modifier.spec.mounts));
         for entity in &entities {
-            figures::draw(entity, &surroundings, time_s);
+            figures::draw(entity, &surroundings, time_s, Some(entity.id) == rider);
             draw_shadow(entity, &surroundings);
         }
-        if let (Some(avatar), Some(server)) = (avatar, client.confirmed()) {
+        if let (Some(mut avatar), Some(server)) = (avatar, client.confirmed()) {
+            avatar.stance = server.stance;
             let (shape, [yaw, ..]) = (avatar.kind.shape, server.angles.radians());
             let angles = if shape == Shape::Character { Angles::from_radians(yaw, 0.0, 0.0) } else { server.angles };
-            let (centre, half) = figures::bounds(shape, &surroundings);
+            let (centre, half) = figures::bounds(&avatar, &surroundings);
             Brush(server.position_m().as_vec3(), angles.to_quat()).cage(centre, half, 0.012, SERVER);
         }
         // What is seen through goes last.
         draw_tracers(game);
+        props::draw_projectiles(client, time_s);
+        solids.sort_by_key(|solid| Reverse(solid.pose.position.distance_squared(camera.position) as u32));
+        for solid in &solids {
+            props::draw_solid(solid, &game.config.world);
+        }
+        props::draw_water(map);
         stage.curtains.draw(&camera);
         gl_use_default_material();
         set_default_camera();
+        props::draw_tint(map, &camera);
         Some(camera)
     }
 }
@@ -147,7 +163,7 @@ fn draw_fixtures(surroundings: &Surroundings, time_s: f32) {
 
 /// A dark spot on the ground, which shows how high a thing is.
 fn draw_shadow(entity: &Entity, surroundings: &Surroundings) {
-    let (centre, half) = figures::bounds(entity.kind.shape, surroundings);
+    let (centre, half) = figures::bounds(entity, surroundings);
     let ground = |offset: Vec3| {
         let from = entity.pose.position + centre + offset;
         Some(from - Vec3::Y * surroundings.cast_ray(from, Vec3::NEG_Y, SIGHT_M)?)

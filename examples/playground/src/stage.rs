@@ -69,7 +69,7 @@ fn surface(map: &Map, triangle @ [a, b, c]: Triangle) -> [Vertex; 3] {
     let (normal, centre) = (paint::normal(triangle), (a + b + c) / 3.0);
     let is_large = (b - a).cross(c - a).length() / 2.0 > LEAST_GROUND_M2;
     let is_roof =
-        || map.level.cast_ray(centre - Vec3::Y * 0.05, Vec3::NEG_Y, f32::MAX).is_some_and(|drop_m| drop_m < 1.0);
+        || map.level.cast_ray(centre - Vec3::Y * 0.05, Vec3::NEG_Y, f32::MAX).is_some_and(|drop_m| drop_m < 0.75);
     let color = match normal.y > 0.6 {
         _ if map.instanced => Color::from_hex(0x77738c),
         true if is_large && !is_roof() => {
