@@ -216,7 +216,7 @@ impl Cluster {
 
 impl Traffic {
     fn note_down(&mut self, tick: usize, client: &Client, step: Vec<u8>) {
-        if tick < 50 {
+        if tick < 54 {
             if client.me().is_some() { &mut self.down } else { &mut self.joining }.extend(step);
         }
     }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
+use tickmesh_wire::ability::AbilityMove;
 use tickmesh_wire::bits::{BitReader, BitWriter};
 use tickmesh_wire::input::InputHistory;
 use tickmesh_wire::message::{Message, ToClient, ToServer};
@@ -347,13 +348,12 @@ impl Client {
     }
 
     /// Starts an ability with the next input, and returns whether it is ready. [`Event::Used`] follows when it happens,
-    /// with no round trip. An input starts at most one.
+    /// with no round trip. An input starts at most one, so another before the next tick is refused. So is a sprint,
+    /// which follows its button.
     pub fn use_ability(&mut self, name: impl AsRef<str>) -> bool {
-        let is_ready = self.abilities().any(|ability| ability.is_ready && ability.spec.name == name.as_ref());
-        if let Some(play) = self.play.as_mut().filter(|_| is_ready) {
-            play.start_ability(name.as_ref());
-        }
-        is_ready
+        let spec = self.abilities().find(|it| it.is_ready && it.spec.name == name.as_ref()).map(|it| it.spec);
+        let can_start = spec.is_some_and(|spec| spec.movement != Some(AbilityMove::Sprint));
+        can_start && self.play.as_mut().is_some_and(|play| play.start_ability(name.as_ref()))
     }
 
     /// Sends the game a command, which is JSON.

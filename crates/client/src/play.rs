@@ -100,8 +100,11 @@ impl Play {
         from.lerp(to, self.tick_fraction().into()).as_vec3() + self.error
     }
 
-    pub(crate) fn start_ability(&mut self, name: &str) {
-        self.ability = self.catalog.find_ability(name);
+    /// Returns false if the next input has another already.
+    pub(crate) fn start_ability(&mut self, name: &str) -> bool {
+        let wanted = self.catalog.find_ability(name);
+        self.ability = self.ability.or(wanted);
+        self.ability == wanted
     }
 
     pub(crate) fn tick_fraction(&self) -> f32 {

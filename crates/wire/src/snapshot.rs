@@ -147,7 +147,7 @@ pub struct Header {
 impl Header {
     /// The most that it takes, with the flag that ends the updates.
     pub fn max_bytes(&self) -> usize {
-        135 + 3 * MAX_SWITCHES + self.status.as_ref().map_or(0, |status| status.max_bytes())
+        135 + 3 * self.switches.len() + self.status.as_ref().map_or(0, |status| status.max_bytes())
     }
 
     /// Writes the header. An [`UpdateWriter`] must follow.

@@ -175,9 +175,18 @@ impl Body {
         self.depth_m(feet) > CAUGHT_M
     }
 
-    /// Whether nothing is in its way where it stands.
-    pub(crate) fn has_room(&self, feet: DVec3) -> bool {
-        self.depth_m(feet) <= SKIN_M
+    /// Whether nothing would be in its way at a place. No door or obstacle lets it go, however deep in that it would be.
+    pub(crate) fn has_room(surroundings: &Surroundings, feet: DVec3) -> bool {
+        let mut body = Self::new(surroundings.tuning);
+        let bounds = body.bounds(feet, 0.0, 0.0);
+        let near = (bounds.0.as_vec3(), bounds.1.as_vec3());
+        for triangle in surroundings.triangles(near, |_| false) {
+            body.add_face(triangle.map(|corner| corner.as_dvec3()));
+        }
+        for obstacle in surroundings.obstacles(near) {
+            obstacle.triangles(bounds).for_each(|corners| body.add_face(corners));
+        }
+        body.depth_m(feet) <= SKIN_M
     }
 
     /// How far it is in a wall.

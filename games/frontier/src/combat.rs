@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tickmesh_core::game::{Action, Delivery, EntityId, Mode, Vec3};
 
-use crate::{BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT};
+use crate::{BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT, abilities};
 
 pub(crate) const FULL_HEALTH: i64 = 100;
 pub(crate) const RANGE_M: f32 = 60.0;
@@ -22,6 +22,7 @@ pub(crate) fn attack(cx: &mut Cx, player: EntityId, action: &Action) {
     let Some(state) = cx.state_mut(player).filter(|state| is_able && now >= state.attack_at) else { return };
     state.attack_at = now + COOLDOWN;
     cx.set(player, HOSTILE, true);
+    abilities::reveal(cx, player);
 
     // Everything is tested where this player saw it when it pressed the button.
     let (moment, eye, aim) = (cx.seen_by(player), cx.eye(player).unwrap_or_default(), action.input.angles.forward());

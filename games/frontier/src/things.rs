@@ -88,8 +88,8 @@ pub(crate) fn call_skiff(cx: &mut Cx, player: EntityId) {
     state.call_at = now + SKIFF_INTERVAL;
     let place = cx.position(player).unwrap_or_default() + Vec3::Y * 1.1;
     if let Some(skiff) = cx.spawn(SKIFF, place, State::default()) {
-        cx.board(player, skiff);
-        cx.after(SKIFF_INTERVAL, skiff, &Message::Expire);
+        let life = if cx.board(player, skiff) { SKIFF_INTERVAL } else { Duration::ZERO };
+        cx.after(life, skiff, &Message::Expire);
     }
 }
 

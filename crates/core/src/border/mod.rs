@@ -18,7 +18,7 @@ use self::peers::Peers;
 use self::whereabouts::Whereabouts;
 use crate::format::Epoch;
 use crate::format::directory::Directory;
-use crate::format::effect::{Effect, NOBODY, Post};
+use crate::format::effect::{NOBODY, Post};
 use crate::format::mesh::{MAX_HOPS, ZoneMessage};
 use crate::format::packets::UpPacket;
 use crate::format::peer::{Handoff, Mail, PeerMessage, Status};
@@ -237,7 +237,7 @@ impl Border {
             _ if post.hops >= MAX_HOPS => outbox.count_drop(DropReason::NoRoute),
             Some(zone) if self.peers.is_full(zone) => outbox.count_drop(DropReason::QueueFull),
             Some(zone) => return self.peers.mail(zone, Mail::Post(to, Post { hops: post.hops + 1, ..post }), outbox),
-            None if (to.is_character() || matches!(post.effect, Effect::Watch(_))) && self.whereabouts.can_seek() => {
+            None if self.whereabouts.can_seek(to, &post) => {
                 self.peers.seek(to);
                 return self.whereabouts.seek(now, to, post);
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tickmesh_wire::{EntityId, ZoneId};
 
-use crate::format::effect::Post;
+use crate::format::effect::{Effect, Post};
 use crate::format::zone::PostsImage;
 
 /// Posts that wait while their player is looked for.
@@ -63,8 +63,12 @@ impl Whereabouts {
         self.searches.len()
     }
 
-    pub(super) fn can_seek(&self) -> bool {
-        self.searches.len() < MAX_SEARCHES
+    /// Requests for ghosts leave half of the room to messages.
+    pub(super) fn can_seek(&self, id: EntityId, post: &Post) -> bool {
+        match post.effect {
+            Effect::Watch(_) => self.searches.len() < MAX_SEARCHES / 2,
+            _ => id.is_character() && self.searches.len() < MAX_SEARCHES,
+        }
     }
 
     pub(super) fn seek(&mut self, now: Duration, player: EntityId, post: Post) {

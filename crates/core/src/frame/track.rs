@@ -6,6 +6,7 @@ use glam::{Quat, Vec3};
 use tickmesh_wire::entity::{HISTORY, Transform};
 use tickmesh_wire::motion::Stance;
 use tickmesh_wire::{Tick, TickRate};
+use tickmesh_world::MAX_PLATFORM_SPEED_M_S;
 
 use crate::format::records::{Record, Records};
 
@@ -50,6 +51,9 @@ fn filled(cell: &OnceLock<Entry>) -> &Entry {
 }
 
 impl Track {
+    /// The farthest that a platform goes in the time that can be rewound.
+    pub(crate) const CARRIED_M: f32 = MAX_PLATFORM_SPEED_M_S * HISTORY.as_secs_f32();
+
     fn cells(&self) -> &[OnceLock<Entry>] {
         &self.cells[..self.end]
     }
@@ -89,7 +93,9 @@ impl Track {
             if Arc::ptr_eq(&before.own_fields, &record.own_fields) || before.own_fields == record.own_fields {
                 fields_since = self.fields_since;
             }
-            let step_m = before.state.transform.position_m().distance(record.state.transform.position_m());
+            let (from, to) = (&before.state.transform, &record.state.transform);
+            let is_same_frame = from.platform() == to.platform();
+            let step_m = if is_same_frame { from.position_m().distance(to.position_m()) } else { Self::CARRIED_M };
             travelled_m = latest.travelled_m + f64::from(step_m);
         }
         self.fields_since = fields_since;

@@ -25,6 +25,7 @@ mod site;
 mod statuses;
 mod step;
 mod timers;
+mod watches;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -33,11 +34,12 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use tickmesh_wire::course::Courses;
+use tickmesh_wire::motion::Stance;
 use tickmesh_wire::notice::Goodbye;
-use tickmesh_wire::{DropReason, EntityId, Tick, ZoneId};
+use tickmesh_wire::{Capabilities, DropReason, EntityId, Tick, ZoneId};
 
-use self::audiences::Watches;
 use self::calls::Calls;
+use self::courses::Drive;
 use self::doors::Doors;
 pub(crate) use self::entity::Entity;
 pub use self::entity::Revival;
@@ -54,6 +56,7 @@ use self::ships::Ships;
 pub(crate) use self::site::{HANDOFF_MARGIN_M, Site};
 pub(crate) use self::step::TickInput;
 use self::timers::Timers;
+use self::watches::Watches;
 use crate::format::Epoch;
 use crate::format::audience::Audience;
 use crate::format::effect::{Effect, Post};
@@ -84,6 +87,7 @@ pub(crate) struct Simulation {
     posts: Posts,
     calls: Calls,
     watches: Watches,
+    drives: BTreeMap<u16, Drive>,
     rng: Xoshiro256PlusPlus,
     /// Apart from the game's, so that what it draws does not depend on where the borders are.
     unique_ids: Xoshiro256PlusPlus,
@@ -125,6 +129,7 @@ impl Simulation {
             posts: Posts::default(),
             calls: Calls::default(),
             watches: Watches::default(),
+            drives: BTreeMap::new(),
             rng: Xoshiro256PlusPlus::from_rng(seed),
             unique_ids: Xoshiro256PlusPlus::from_rng(seed),
             is_ledger_busy: false,
@@ -212,7 +217,7 @@ impl Simulation {
     pub(crate) fn tidy(&mut self) {
         self.players.forget_old_announcements(self.time());
         self.mistakes.forget_old(self.time());
-        audiences::tend_watches(self);
+        watches::tend(self);
         for ghost in self.scene.stale_ghosts(self.tick) {
             self.discard(ghost);
         }
@@ -282,6 +287,9 @@ impl Simulation {
             self.watches.add_watched(id);
         }
         entity.complete_fields(&self.rules.kind(entity.kind).info);
+        if entity.motion.stance == Stance::Crouching && self.site.world().tuning.crouch_height_m == 0.0 {
+            entity.motion.stance = Stance::Standing;
+        }
         entity.ghost = None;
         entity.touched = true;
         self.scene.insert(entity);
@@ -344,6 +352,10 @@ impl Simulation {
         if had_left {
             self.run(Hook::Join(player, Arrival::Login));
         }
+    }
+
+    pub(crate) fn add_capabilities(&mut self, player: EntityId, capabilities: Capabilities) {
+        self.players.add_capabilities(player, capabilities);
     }
 
     /// Has a player leave at the end of the pass. One that is leaving already keeps its first reason.
@@ -481,6 +493,7 @@ impl Simulation {
 
     /// Empties it.
     pub(crate) fn take_image(&mut self) -> SimulationImage {
+        courses::issue_drives(self);
         let calls = std::mem::take(&mut self.calls);
         SimulationImage {
             tick: self.tick,

@@ -67,7 +67,7 @@ impl<'a> Mover<'a> {
         let Some(place) = self.players.get(id).map(|player| player.place()) else { return };
         let Some((entity, scenery)) = self.scene.own_in_scenery(place) else { return };
         if entity.motion.ride.is_some() {
-            character::carry_to(&self.level.with_scenery(scenery, tick), &mut entity.motion);
+            character::carry_forward_to(&self.level.with_scenery(scenery, tick), &mut entity.motion);
             self.scene.note_carried(place);
         }
     }
@@ -91,7 +91,7 @@ impl<'a> Mover<'a> {
             if let Some(pilot) = entity.pilot {
                 occupied.push((pilot, entity.id));
             }
-            if entity.position().y < kill_height_m {
+            if entity.position().y < kill_height_m && entity.flown.is_none() {
                 fallen.push(entity.id);
             }
         }

@@ -21,6 +21,8 @@ use crate::frame::{Sight, Snap};
 
 /// The longest that a client draws behind its newest snapshot, with room for a round trip that is underestimated.
 const DRAW_DELAY_S: f64 = 0.6;
+/// An input whose own packet was lost is older than its link explains, and a platform time that is cut is a correction.
+const PLATFORM_SLACK_TICKS: f64 = 6.0;
 /// The furthest that it draws ahead of it.
 const DRAW_AHEAD_S: f64 = 0.1;
 /// Longer than two zones' copies of one announcement are apart.
@@ -123,6 +125,10 @@ impl Player {
         self.mode = mode;
     }
 
+    pub(super) fn forget_view(&mut self) {
+        self.seen = None;
+    }
+
     pub(super) fn seen(&self) -> Option<Seen> {
         self.seen
     }
@@ -176,7 +182,8 @@ impl Player {
 pub(super) fn platform_tick(input: &Input, sight: Sight, now: Tick, rate: TickRate) -> (f64, bool) {
     let (now, hz) = (now.0 as f64, f64::from(rate.hz()));
     let claimed = input.view.nearest((now * VIEW_STEPS) as u64) as f64 / VIEW_STEPS;
-    let oldest = now - (f64::from(sight.lag_ticks) + DRAW_DELAY_S * hz).min(MAX_PLATFORM_LAG_S * hz);
+    let lag_ticks = f64::from(sight.lag_ticks) + f64::from(sight.banked_ticks) + PLATFORM_SLACK_TICKS;
+    let oldest = now - (lag_ticks + DRAW_DELAY_S * hz).min(MAX_PLATFORM_LAG_S * hz);
     (claimed.clamp(oldest, now), !(oldest..=now).contains(&claimed))
 }
 
@@ -192,6 +199,13 @@ pub(crate) struct Players {
 }
 
 impl Players {
+    /// A server of release 1 passes none on, so a resume may be the first to tell of them.
+    pub(super) fn add_capabilities(&mut self, id: EntityId, capabilities: Capabilities) {
+        if let Some(player) = self.get_mut(id) {
+            player.capabilities = player.capabilities | capabilities;
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.all.len()
     }

@@ -15,7 +15,7 @@ use tickmesh_world::projectile::{self, Trajectory};
 
 use super::rewind::Rewind;
 use super::rules::Hook;
-use super::{Hit, Moment, Simulation};
+use super::{Hit, Moment, Simulation, audiences};
 use crate::format::effect::Effect;
 use crate::tally::Count;
 
@@ -48,6 +48,10 @@ pub(super) fn launch(
     entity.set_field(info, projectile::LAUNCHED.name(), Value::Int(launched));
     entity.set_field(info, projectile::SHOOTER.name(), Value::Entity(shooter));
     entity.set_field(info, projectile::INPUT.name(), Value::Int(input.map_or(-1, i64::from)));
+    // It would give a hidden shooter away.
+    if let Some(audience) = shooter.and_then(|shooter| simulation.scene.get(shooter)?.audience.clone()) {
+        audiences::change(simulation, id, |own| own.visibility = audience.visibility.clone());
+    }
     simulation.tally.add(Count::Projectiles, 1);
     Some(id)
 }
@@ -89,6 +93,10 @@ impl Flight {
         let age = (simulation.tick - 1).0 as f64 - self.trajectory.launched;
         let lasts = self.trajectory.lasts;
         if age > lasts + LINGER_S * f64::from(simulation.site.rate().hz()) {
+            // It may have waited at a closed border all this time.
+            if !self.has_landed {
+                simulation.run(Hook::Landed(self.id, None));
+            }
             return simulation.affect(self.id, Effect::Despawn);
         } else if self.has_landed {
             return;

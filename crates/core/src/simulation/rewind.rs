@@ -4,18 +4,15 @@ use glam::Vec3;
 use rapier3d::math::Pose;
 use rapier3d::parry::query::Ray;
 use rapier3d::parry::shape::{Ball, Capsule, Cuboid, Shape as Solid};
-use tickmesh_wire::entity::HISTORY;
 use tickmesh_wire::schema::Shape;
 use tickmesh_wire::{EntityId, Tuning};
-use tickmesh_world::{MAX_PLATFORM_SPEED_M_S, Surroundings};
+use tickmesh_world::Surroundings;
 
 use super::rules::Rules;
 use super::scene::Scene;
 use super::{Entity, Simulation};
 use crate::format::records::Record;
-
-/// The farthest that a platform goes in the time that can be rewound.
-const CARRIED_M: f32 = MAX_PLATFORM_SPEED_M_S * HISTORY.as_secs_f32();
+use crate::frame::Track;
 
 /// A moment of the recent past, as one player saw it or as it is now.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -64,7 +61,7 @@ impl<'a> Rewind<'a> {
     fn visit(&self, entity: &Entity, margin_m: f32, gap_m: impl Fn(Vec3) -> f32, test: impl FnOnce(&dyn Solid, &Pose)) {
         let (tuning, shape) = (self.surroundings.tuning, self.rules.kind(entity.kind).info.shape);
         // A track does not show how far a platform has taken its entity.
-        let carried_m = if self.surroundings.map.platforms.is_empty() { 0.0 } else { CARRIED_M };
+        let carried_m = if entity.motion.ride.is_some() { Track::CARRIED_M } else { 0.0 };
         let reach_m = size_m(shape, tuning) + margin_m + carried_m;
         let latest = |record: &Record| match record.state.transform.platform() {
             Some(_) => entity.position(),

@@ -4,6 +4,7 @@ use glam::IVec3;
 use tickmesh_wire::EntityId;
 use tickmesh_wire::motion::{Angles, Motion};
 use tickmesh_wire::snapshot::{Mode, SnapCause};
+use tickmesh_world::character::modifiers;
 
 use super::players::Players;
 use super::rules::Rules;
@@ -22,7 +23,10 @@ impl<'a> Ships<'a> {
     }
 
     pub(super) fn board(&mut self, player: EntityId, ship: EntityId) -> bool {
-        if self.players.get(player).is_none_or(|player| player.mode() != Mode::Walking) {
+        let status = self.scene.own(player).and_then(|player| player.status.as_ref());
+        if self.players.get(player).is_none_or(|player| player.mode() != Mode::Walking)
+            || status.is_some_and(|status| modifiers::is_rooted(status, self.rules.catalog()))
+        {
             return false;
         }
         let Some(vessel) = self.scene.own_mut(ship) else { return false };

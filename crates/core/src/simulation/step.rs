@@ -17,7 +17,7 @@ use tickmesh_world::Surroundings;
 use super::movement::Mover;
 use super::players::platform_tick;
 use super::rules::{Action, Hook};
-use super::{Entity, MAX_QUEUED, Output, Simulation, audiences, payments, projectiles, statuses};
+use super::{Entity, MAX_QUEUED, Output, Simulation, courses, payments, projectiles, statuses, watches};
 use crate::format::Epoch;
 use crate::format::effect::{Announcement, Effect, NOBODY, Post};
 use crate::format::ledger::{Outcome, Receipt};
@@ -97,6 +97,9 @@ impl Simulation {
         projectiles::fly(self);
         self.run(Hook::Tick);
         self.deliver_posts(MAX_QUEUED);
+        if courses::is_due(self) {
+            courses::issue_drives(self);
+        }
         let tick = self.tick;
         for entity in self.mover().step_others(tick) {
             if self.scene.own(entity).is_some() {
@@ -118,6 +121,8 @@ impl Simulation {
                 self.step_input(one, &Action { input, pressed, number: number.short().0 });
             }
             (Step::Idle, Mode::Walking) => {
+                // A cast may end in this step, and what its player last saw is no longer a fair moment to test.
+                player.forget_view();
                 let angles = self.scene.get(id).map(|entity| entity.motion.angles).unwrap_or_default();
                 let (input, now) = (Input::new(Buttons::NONE, [0; 2], angles), self.tick.0 as f64);
                 let acts = self.mover().step_player(id, one.snap, &input, now);
@@ -272,7 +277,7 @@ impl Simulation {
             Effect::Travel(destination) => self.begin_journey(id, destination),
             Effect::TravelFailed(to, why) => self.run(Hook::TravelFailed(id, &to, why)),
             Effect::Status(change) => statuses::apply(self, id, change),
-            Effect::Watch(zone) => audiences::handle_watch(self, id, zone),
+            Effect::Watch(zone) => watches::handle_request(self, id, zone),
             Effect::Despawn => self.despawn(id),
             Effect::Kick(goodbye) => self.players.kick(id, goodbye),
             Effect::Refused(_) | Effect::Returned(..) | Effect::Announcement(..) => self.post(id, effect),

@@ -67,6 +67,7 @@ impl Logins {
             if player.session() == ticket.session && is_lingering {
                 parts.outbox.hang_up(link, Some(Reason::SessionEnded.into()));
             } else if player.session() == ticket.session {
+                parts.simulation.add_capabilities(character, attach.capabilities);
                 parts.roster.resume(character, link, &mut parts.outbox);
             } else if ticket.resume || parts.roster.replaced_by(character).contains(&ticket.session) {
                 parts.outbox.hang_up(link, Some(Reason::Replaced.into()));

@@ -94,8 +94,10 @@ fn messages_reach_a_crossing_player_once_from_anywhere_whatever_is_lost_or_doubl
     sim.pass(secs(2));
     sim.set_mishaps(0.1);
     for number in 0..300 {
-        sim.bot_mut(runner).controls =
-            Controls::walking([if (number + 7) / 14 % 2 == 0 { 1.0 } else { -1.0 }, 0.0], 0.0, 0.0);
+        let x = sim.position(runner).x;
+        if number == 0 || x.abs() > 3.0 {
+            sim.bot_mut(runner).controls = Controls::walking([-x.signum(), 0.0], 0.0, 0.0);
+        }
         sim.say(sender, Command::Tell(sim.character(runner), number));
         sim.pass(ms(100));
     }

@@ -1,5 +1,7 @@
 //! The whole system on a simulated clock, with a game that does whatever a test tells it to.
 
+mod abilities;
+mod arena;
 mod delivery;
 mod faults;
 mod handoff;
@@ -12,5 +14,6 @@ mod replication;
 mod rules;
 mod sessions;
 mod time;
+mod visibility;
 mod waits;
 mod world;

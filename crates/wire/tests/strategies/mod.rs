@@ -67,10 +67,11 @@ fn blob(limit: usize) -> impl Strategy<Value = Bytes> {
 
 pub(crate) fn history() -> impl Strategy<Value = InputHistory> {
     let input = (triple(), angles(), prop::option::of(triple())).prop_map(|([buttons, axes, view], angles, flight)| {
+        let is_crouching = axes >> 16 & 1 == 1;
         let (buttons, axes) = (Buttons(buttons as u16), [axes as i8, (axes >> 8) as i8]);
         let mut input = Input::new(buttons, axes, angles);
         (input.view, input.flight) = (Short(view as u16), flight.map(IVec3::from));
-        input.crouch = axes >> 16 & 1 == 1;
+        input.crouch = is_crouching;
         input.ability = (view >> 16 & 1 == 1).then_some((view >> 17) as u16 % MAX_ABILITIES as u16);
         input
     });

@@ -17,7 +17,7 @@ use tickmesh_wire::motion::{Motion, STEPS_PER_M_S, Stance};
 use self::abilities::Actor;
 pub use self::abilities::Acts;
 use self::modifiers::Sum;
-pub use self::riding::{MAX_PLATFORM_LAG_S, carry_to};
+pub use self::riding::{MAX_PLATFORM_LAG_S, carry_forward_to, carry_to};
 use crate::surroundings::level;
 use crate::{Movement, Surroundings, walk};
 
@@ -72,6 +72,7 @@ impl<'a> Stepper<'a> {
             acts = Actor::new(self.catalog, &surroundings, sum, motion, status).act(&mut input);
         }
 
+        let was_grounded = motion.grounded;
         let is_forced = status.as_ref().is_some_and(|status| status.forced.is_some());
         motion.stance = stance::choose(&surroundings, motion, &input, sum.is_mounted || is_forced);
         tuning.height_m = standing.height_in(motion.stance);
@@ -90,7 +91,7 @@ impl<'a> Stepper<'a> {
         if let Some(status) = status.filter(|_| sum.is_mounted && motion.stance == Stance::Swimming) {
             modifiers::dismount(status, self.catalog);
         }
-        riding::settle(&surroundings, motion);
+        riding::settle(&surroundings, motion, was_grounded);
         acts
     }
 }

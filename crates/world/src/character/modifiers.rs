@@ -71,6 +71,11 @@ impl Sum {
     }
 }
 
+/// Whether a root or a stun holds a character.
+pub fn is_rooted(status: &Status, catalog: &Catalog) -> bool {
+    Sum::of(status, catalog).is_rooted
+}
+
 pub(super) fn release(input: &mut Input, buttons: Buttons) {
     input.buttons.0 &= !buttons.0;
 }

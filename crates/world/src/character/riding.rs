@@ -10,7 +10,7 @@ use crate::body::{Body, on_grid};
 use crate::platform::{MAX_PLATFORM_SPEED_M_S, TIME_STEPS};
 use crate::scenery::{Obstacle, Source};
 
-/// The furthest behind the present that a player's platforms can be, and the most of their way that one input sweeps.
+/// The furthest behind the present that a player's platforms can be.
 pub const MAX_PLATFORM_LAG_S: f64 = 2.0;
 /// Feet this little above a deck are on it.
 const CONTACT_M: f64 = 0.003;
@@ -44,6 +44,19 @@ fn board(surroundings: &Surroundings, motion: &mut Motion, platform: u16) {
     }
 }
 
+/// The time of a character's last input, unless that is too long ago to tell.
+fn last_time(surroundings: &Surroundings, motion: &Motion) -> u64 {
+    // Twice the lag, so that no two times which a client may name are too far apart to be swept.
+    let longest = (2.0 * MAX_PLATFORM_LAG_S * f64::from(surroundings.rate.hz()) * VIEW_STEPS) as u64;
+    let last = motion.platform_time.map(|time| time.nearest(surroundings.time));
+    last.filter(|last| last.abs_diff(surroundings.time) <= longest).unwrap_or(surroundings.time)
+}
+
+/// As [`carry_to`], but never to a time before that of its last input.
+pub fn carry_forward_to(surroundings: &Surroundings, motion: &mut Motion) {
+    carry_to(&at(surroundings, surroundings.time.max(last_time(surroundings, motion))), motion);
+}
+
 /// Moves the platforms from the time of a character's last input to that of `surroundings`, and it with them. Its time
 /// never goes back, so it returns the later of the two.
 pub(super) fn carry(surroundings: &Surroundings, motion: &mut Motion) -> u64 {
@@ -51,9 +64,7 @@ pub(super) fn carry(surroundings: &Surroundings, motion: &mut Motion) -> u64 {
         motion.ride = None;
         return surroundings.time;
     }
-    let longest = (MAX_PLATFORM_LAG_S * f64::from(surroundings.rate.hz()) * VIEW_STEPS) as u64;
-    let last = motion.platform_time.map(|time| time.nearest(surroundings.time));
-    let mut from = last.filter(|last| last.abs_diff(surroundings.time) <= longest).unwrap_or(surroundings.time);
+    let mut from = last_time(surroundings, motion);
     let end = from.max(surroundings.time);
     motion.platform_time = Some(Short(end as u16));
     carry_to(&at(surroundings, from), motion);
@@ -118,14 +129,18 @@ fn give_way(surroundings: &Surroundings, motion: &mut Motion) {
 }
 
 /// Boards or leaves a platform, after the character has moved.
-pub(super) fn settle(surroundings: &Surroundings, motion: &mut Motion) {
+pub(super) fn settle(surroundings: &Surroundings, motion: &mut Motion, was_grounded: bool) {
     if surroundings.platforms().is_empty() {
         return;
     }
     match platform_under(surroundings, motion) {
         Some(platform) => {
+            let has_landed = motion.ride.is_none() && !was_grounded;
             board(surroundings, motion, platform);
             carry_to(surroundings, motion);
+            if let Some(ride) = motion.ride.filter(|_| has_landed) {
+                motion.set_velocity_m_s(motion.velocity_m_s() - velocity_m_s(surroundings, ride).with_y(0.0));
+            }
         }
         None => leave(surroundings, motion),
     }
@@ -157,10 +172,16 @@ fn is_over(surroundings: &Surroundings, platform: u16, feet: DVec3) -> bool {
 
 /// One who leaves through the air keeps the platform's velocity.
 fn leave(surroundings: &Surroundings, motion: &mut Motion) {
-    let Some(ride) = motion.ride.take().filter(|_| !motion.grounded) else { return };
-    let earlier = at(surroundings, surroundings.time.saturating_sub(TIME_STEPS));
-    if let (Some(before), Some(now)) = (earlier.platform(ride.platform), surroundings.platform(ride.platform)) {
-        let way = now.to_world(ride.position_m()) - before.to_world(ride.position_m());
-        motion.set_velocity_m_s(motion.velocity_m_s() + way / surroundings.rate.seconds());
+    if let Some(ride) = motion.ride.take().filter(|_| !motion.grounded) {
+        motion.set_velocity_m_s(motion.velocity_m_s() + velocity_m_s(surroundings, ride));
     }
+}
+
+/// Of a place on a platform.
+fn velocity_m_s(surroundings: &Surroundings, ride: Ride) -> DVec3 {
+    let earlier = at(surroundings, surroundings.time.saturating_sub(TIME_STEPS));
+    let (Some(before), Some(now)) = (earlier.platform(ride.platform), surroundings.platform(ride.platform)) else {
+        return DVec3::ZERO;
+    };
+    (now.to_world(ride.position_m()) - before.to_world(ride.position_m())) / surroundings.rate.seconds()
 }

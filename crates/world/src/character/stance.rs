@@ -34,7 +34,7 @@ fn ladder_at<'a>(surroundings: &Surroundings<'a>, feet: DVec3) -> Option<&'a Vol
 /// The stance for an input. One who is carried along, by a mount or a push, neither climbs nor starts to crouch.
 pub(super) fn choose(surroundings: &Surroundings, motion: &Motion, input: &Input, is_carried: bool) -> Stance {
     let (feet, tuning) = (motion.position_m(), surroundings.tuning);
-    if motion.stance == Stance::Crouching && !Body::gather(surroundings, feet, 0.0, 0.0).has_room(feet) {
+    if motion.stance == Stance::Crouching && !Body::has_room(surroundings, feet) {
         return Stance::Crouching;
     }
     let wants_ladder = input.axes[1] > 0 || motion.stance == Stance::Climbing && !motion.grounded;

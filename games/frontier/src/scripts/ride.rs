@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use rand::RngExt;
-use tickmesh_client::{Angles, Buttons, Controls, Placement, Platform, Stance, Vec3};
+use tickmesh_client::{Angles, Buttons, Controls, Placement, Platform, Stance, Vec3, Volume};
 use tickmesh_lab::{Frame, Legs, Script, Walk};
 
 /// Of the platforms, it takes the one it is at this many times before it goes on to the next.
@@ -73,7 +73,27 @@ fn go(here: Vec3, goal: Vec3) -> Controls {
     Controls::walking([0.0, (way.length() * 2.0).min(1.0)], Angles::facing(way).radians()[0], 0.0)
 }
 
+/// The water that a place is in or over.
+fn lake_at(frame: &Frame, place: Vec3) -> Option<Volume> {
+    let water = &frame.client.surroundings()?.map.water;
+    water.iter().find(|lake| lake.contains(place.with_y(lake.max.y).as_dvec3())).copied()
+}
+
 impl Traveller {
+    /// It leaves a lake by its north bank, and comes to a jetty round the west bank.
+    fn approach(&mut self, frame: &mut Frame, here: Vec3, goal: Vec3) -> Controls {
+        let is_in_line = (here - goal).abs().cmplt(Vec3::new(16.0, 0.5, 2.5)).all();
+        let next = match lake_at(frame, goal) {
+            _ if here.distance(goal) < 3.0 && is_in_line => return go(here, goal),
+            _ if is_in_line => goal,
+            _ if lake_at(frame, here).is_some() => return go(here, here + Vec3::NEG_Z),
+            Some(lake) if here.x > lake.min.x - 3.0 => here.with_x(lake.min.x - 4.0),
+            Some(_) => here.with_z(goal.z),
+            None => goal,
+        };
+        self.legs.to(frame, next, Buttons::SPRINT)
+    }
+
     fn on_deck(&mut self, frame: &mut Frame, trip: &Trip, here: Vec3) -> Controls {
         let mut buttons = Buttons::NONE;
         if frame.now >= self.stroll.1 {
@@ -125,9 +145,7 @@ impl Script for Traveller {
             step => step,
         };
         match self.step {
-            Step::Approach if motion.stance == Stance::Swimming => go(here, here + Vec3::NEG_Z),
-            Step::Approach if here.distance(start) < 3.0 => go(here, start),
-            Step::Approach => self.legs.to(frame, start, Buttons::SPRINT),
+            Step::Approach => self.approach(frame, here, start),
             Step::Board if trip.is_at(trip.from) => go(here, trip.from),
             Step::Wait | Step::Board => Controls::default(),
             Step::Ride => self.on_deck(frame, &trip, here),

@@ -1,5 +1,6 @@
 //! frontier's rules alone, and played by bots in the simulator.
 
+mod abilities;
 mod haven;
 mod limits;
 mod rules;

@@ -39,7 +39,7 @@ impl<G: Game> Context<'_, G> {
     }
 
     /// Launches a projectile at up to 1,000 m/s, unless the zone is full or a value is not finite. For a player's own,
-    /// give an ability [`launches`](crate::game::AbilitySpec::launches) instead, so that its client shows it at once.
+    /// give an ability [`launches`](tickmesh_wire::ability::AbilitySpec::launches) instead, so that its client shows it at once.
     ///
     /// # Panics
     /// If the kind is no projectile of the game's.
@@ -124,7 +124,7 @@ impl<G: Game> Context<'_, G> {
         self.change_status(player, StatusChange::Grant(ability.0.into()));
     }
 
-    /// Takes an ability away.
+    /// Takes an ability away, and its cooldown with it.
     pub fn revoke(&mut self, player: EntityId, ability: Ability) {
         self.change_status(player, StatusChange::Revoke(ability.0.into()));
     }
@@ -161,7 +161,8 @@ impl<G: Game> Context<'_, G> {
     }
 
     /// Sends a platform that has one stop to a position and a yaw in radians, in a straight line and at up to 30 m/s.
-    /// It sets off 0.5 to 0.75 s later, from wherever it is by then, so that every client predicts it.
+    /// It sets off 0.5 to 0.75 s later, from wherever it is by then, so that every client predicts it. One that
+    /// is on its way there already keeps its pace.
     pub fn drive_platform(&mut self, name: &str, to: Vec3, yaw: f32, duration: Duration) {
         courses::drive(self.simulation, name, to, yaw, duration);
     }
@@ -227,7 +228,8 @@ impl<G: Game> Context<'_, G> {
         }
     }
 
-    /// Seats an own player in an empty ship. Returns false if the ship is taken, or is another zone's.
+    /// Seats an own player in an empty ship. Returns false if the ship is taken or is another zone's, or if the player
+    /// is rooted or stunned.
     pub fn board(&mut self, player: EntityId, ship: EntityId) -> bool {
         self.simulation.ships().board(player, ship)
     }

@@ -16,6 +16,7 @@ use tickmesh_world::projectile::SHOOTER;
 use tickmesh_world::{Area, Map, Marker, Placement, Surroundings, World};
 
 use super::{Game, Kind};
+use crate::format::audience::Onlooker;
 use crate::format::payment::Balances;
 use crate::simulation::rewind::Rewind;
 use crate::simulation::{Hit, Moment, Simulation};
@@ -164,6 +165,14 @@ impl<'a, G: Game> Context<'a, G> {
 
     fn status(&self, character: EntityId) -> Option<&Status> {
         self.simulation.scene.own(character)?.status.as_deref()
+    }
+
+    /// Whether an entity is not hidden from a player, however far apart they are.
+    pub fn is_visible_to(&self, entity: EntityId, player: EntityId) -> bool {
+        let Some(entity) = self.simulation.scene.get(entity) else { return false };
+        let own = self.simulation.scene.get(player).and_then(|player| player.audience.as_ref());
+        let onlooker = Onlooker { id: player, groups: own.map_or(&[], |own| &own.groups) };
+        entity.owner == Some(player) || entity.audience.as_ref().is_none_or(|it| it.is_visible_to(onlooker))
     }
 
     /// Who launched a projectile.
