@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Plays the C and the C# example for 30 s over a bad link, with tokens from the Python example, and tests the bindings.
+# Plays the C and the C# examples over a bad link, with tokens from the Python example, and tests the bindings.
 # Usage: checks/clients.sh BINARY LIBDIR, where LIBDIR holds libtickmesh_client.so and libtickmesh_client.a.
 set -euo pipefail
 
@@ -13,7 +13,7 @@ fail() {
 for library in "$2"/libtickmesh_client.{so,a}; do
     [[ -f $library ]] || fail "$library is missing; build the package tickmesh-client-c"
 done
-for program in cc c++ valgrind dotnet python3; do
+for program in cc c++ valgrind dotnet mcs mono python3; do
     command -v "$program" >/dev/null || fail "$program is not on PATH"
 done
 python3 -c 'import grpc, grpc_tools' || fail "python3 lacks the packages of examples/backend/requirements.txt"
@@ -57,11 +57,14 @@ expect() {
     test "$value" "$3" "$4" || fail "$1 has $2=$value, which is not $3 $4"
 }
 
-# The client is linked both ways. Padding in a struct would be where a later release puts a field.
+# The client is linked both ways. The one that plays has the header of release 1, which the library must still serve.
 flags=(-Wall -Wextra -Werror -Icrates/client-c/include)
-cc "${flags[@]}" -g examples/c/client.c -L"$libdir" -ltickmesh_client -o "$work/client"
+cc -Icrates/client-c/tests/release-1 "${flags[@]}" -g examples/c/client.c -L"$libdir" -ltickmesh_client \
+    -o "$work/client"
+cc "${flags[@]}" -g examples/c/haven.c -L"$libdir" -ltickmesh_client -lm -o "$work/haven"
 cc "${flags[@]}" examples/c/client.c "$libdir/libtickmesh_client.a" -lm -lpthread -ldl -o "$work/static-client"
 [[ $("$work/static-client" /dev/null 2>&1) == *"not a usable connect token"* ]] || fail "the static client is broken"
+# Padding in a struct would be where a later release puts a field.
 c++ "${flags[@]}" -Wpadded -Wpedantic -fsyntax-only -x c++ crates/client-c/include/tickmesh.h
 
 # No project has a package, so an empty directory is their only source.
@@ -72,36 +75,56 @@ for project in examples/csharp bindings/csharp/Tests; do
 done
 example=$work/dotnet/bin/Example/release/Example.dll tests=$work/dotnet/bin/Tests/release/Tests.dll
 dotnet "$tests" layout | cc "${flags[@]}" -fsyntax-only -x c - || fail "the C# bindings differ from tickmesh.h"
+echo 'class Entry { static int Main(string[] args) => Haven.Run(args[0]); }' >"$work/Entry.cs"
+mcs -unsafe -warnaserror -langversion:latest -r:System.Numerics -out:"$work/Haven.exe" \
+    bindings/csharp/Tickmesh/*.cs examples/csharp/Haven.cs "$work/Entry.cs" || fail "Mono's compiler refuses the C#"
 
-# The server and the proxy must each be told the other's port, so neither can pick its own.
-read -r udp proxy < <(python3 -c '
+# serve WORLD LINK: starts a server behind a proxy, and sets `control`.
+serve() {
+    local udp proxy
+    # The server and the proxy must each be told the other's port, so neither can pick its own.
+    read -r udp proxy < <(python3 -c '
 import socket
 sockets = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(2)]
 for each in sockets:
     each.bind(("127.0.0.1", 0))
 print(*("%s:%d" % each.getsockname() for each in sockets))')
-start lag "$binary" lag --listen "$proxy" --to "$udp" --link rtt=200ms,loss=20%
-start dev "$binary" dev --data "$work/data" --udp "$udp" --public-udp "$proxy" --grpc 127.0.0.1:0 --http 127.0.0.1:0
-await dev '^grpc '
-control=$(awk '$1 == "grpc" { print $2 }' "$work/dev.log")
+    start "$1-lag" "$binary" lag --listen "$proxy" --to "$udp" --link "$2"
+    start "$1-dev" "$binary" dev --world "$1" --data "$work/$1-data" --udp "$udp" --public-udp "$proxy" \
+        --grpc 127.0.0.1:0 --http 127.0.0.1:0
+    await "$1-dev" '^grpc '
+    control=$(awk '$1 == "grpc" { print $2 }' "$work/$1-dev.log")
+}
 
-# play NAME CHARACTER Z COMMAND...: logs in, and moves the character to open ground by the border, near the others.
+# log_in NAME CHARACTER: writes NAME.token, and prints the character's id.
+log_in() {
+    python3 examples/backend/login.py --control "$control" "$1" "$2" "$work/$1.token"
+}
+
+# play NAME CHARACTER X Z COMMAND...: logs in, and moves the character to open ground.
 play() {
     local id
-    id=$(python3 examples/backend/login.py --control "$control" "$1" "$2" "$work/$1.token")
-    start "$1" "${@:4}" "$work/$1.token"
+    id=$(log_in "$1" "$2")
+    start "$1" "${@:5}" "$work/$1.token"
     await "$1" '^joined'
-    "$binary" admin --control "$control" teleport "$id" 10 8 "$3" >/dev/null
+    "$binary" admin --control "$control" teleport -- "$id" "$3" 8 "$4" >/dev/null
 }
-play c Ada 16 valgrind --error-exitcode=1 --leak-check=full --show-leak-kinds=all --errors-for-leak-kinds=all \
-    "$work/client"
-play csharp Bo 18 dotnet "$example"
-play tests Zoë 20 dotnet "$tests" play
 
-for name in tests c csharp; do
-    wait "${running[$name]}" || fail "$name failed"
-    unset "running[$name]"
-done
+# reap NAME...: waits for each to succeed.
+reap() {
+    local name
+    for name; do
+        wait "${running[$name]}" || fail "$name failed"
+        unset "running[$name]"
+    done
+}
+
+serve frontier rtt=200ms,loss=20%
+play c Ada 10 16 valgrind --error-exitcode=1 --leak-check=full --show-leak-kinds=all --errors-for-leak-kinds=all \
+    "$work/client"
+play csharp Bo 10 18 dotnet "$example"
+play tests Zoë 10 20 dotnet "$tests" play
+reap tests c csharp
 for name in c csharp; do
     expect "$name" corrections -eq 0
     # Of 900 snapshots a fifth are lost, and valgrind on a busy machine misses more.
@@ -116,4 +139,33 @@ done
 # A speaker hears itself. The closing quote keeps one client's greeting from passing for the other's.
 grep -q '"said".*hello from C"' "$work/c.log" || fail "c did not hear its greeting"
 grep -q '"said".*hello from C#"' "$work/csharp.log" || fail "csharp did not hear its greeting"
-(cd "$work" && grep -E 'corrections=|garbage_bytes=|ERROR SUMMARY|in use at exit' c.log csharp.log tests.log)
+kill "${running[@]}"
+
+serve haven rtt=200ms,loss=40%
+# The riders must meet, so all have their tokens before any starts.
+log_in haven-csharp Bo >/dev/null
+log_in haven-mono Cy >/dev/null
+log_in haven-c Ada >/dev/null
+start haven-c "$work/haven" "$work/haven-c.token"
+start haven-csharp dotnet "$example" haven "$work/haven-csharp.token"
+start haven-mono mono "$work/Haven.exe" "$work/haven-mono.token"
+play haven-tests Zoë -20 -6 dotnet "$tests" haven
+reap haven-tests haven-c haven-csharp haven-mono
+for name in haven-c haven-csharp haven-mono; do
+    expect "$name" corrections -eq 0
+    expect "$name" checks -ge 100
+    expect "$name" ridden_ticks -ge 300
+    # The server confirmed a dash, a mount and some fireballs.
+    expect "$name" abilities -ge 5
+    expect "$name" round_trip_ms -ge 190
+    expect "$name" loss_percent -ge 22
+    for drawn in crouched mounted cooling drained own_flames other_flames crouched_riders; do
+        expect "$name" "$drawn" -ge 1
+    done
+    for event in 'used dash' 'used fireball' 'used mount' entered 'changed hostile'; do
+        grep -q "^$event" "$work/$name.log" || fail "$name did not report: $event"
+    done
+done
+expect haven-tests corrections -eq 0
+expect haven-tests checks -ge 50
+(cd "$work" && grep -E 'corrections=|crouched=|garbage_bytes=|ERROR SUMMARY|in use at exit' ./*.log)

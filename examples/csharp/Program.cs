@@ -6,13 +6,15 @@ using System.IO;
 using System.Threading;
 using Tickmesh;
 
-if (args.Length != 1)
+if (args is not ([_] or ["haven", _]))
 {
-    Console.Error.WriteLine("usage: Example TOKEN_FILE");
+    Console.Error.WriteLine("usage: Example [haven] TOKEN_FILE");
     return 2;
 }
 try
 {
+    if (args.Length == 2)
+        return Haven.Run(args[1]);
     using World world = World.Load("frontier");
     using Client client = Client.Connect(world, File.ReadAllBytes(args[0]));
     return Play(client);

@@ -16,7 +16,13 @@ static class Layout
         Equal("TICKMESH_ABI_VERSION", Native.AbiVersion);
         Equal("TICKMESH_MAX_ENTITIES", Native.MaxEntities);
         Equal("TICKMESH_TEXT_CAPACITY", Native.TextCapacity);
-        var values = typeof(Client).Assembly.GetTypes().Where(type => type.IsValueType && type != typeof(ClientEvent));
+        Equal("TICKMESH_NAME_CAPACITY", Native.NameCapacity);
+        Equal("TICKMESH_MAX_ABILITIES", Native.MaxAbilities);
+        Equal("TICKMESH_MAX_RESOURCES", Native.MaxResources);
+        Equal("TICKMESH_MAX_MODIFIERS", Native.MaxModifiers);
+        // These are made from a native struct, and never cross the boundary themselves.
+        Type[] copies = [typeof(ClientEvent), typeof(AbilityState), typeof(ResourceState), typeof(ModifierState)];
+        var values = typeof(Client).Assembly.GetTypes().Where(type => type.IsValueType).Except(copies);
         Type[] types = values.Where(type => type.Namespace == "Tickmesh" && !type.IsNested).ToArray();
         Assert.That(types.Contains(typeof(Player)) && types.Contains(typeof(Status)), "structs and enums are found");
         foreach (Type type in types)

@@ -29,7 +29,7 @@ static class Online
         LeavingIsFinal(client, token);
     }
 
-    static void Until(Client client, Func<bool> holds, Controls controls = default)
+    public static void Until(Client client, Func<bool> holds, Controls controls = default)
     {
         for (var clock = Stopwatch.StartNew(); !holds(); Thread.Sleep(5))
         {

@@ -12,7 +12,10 @@ switch (args)
         Offline.Run();
         Online.Run(File.ReadAllBytes(tokenFile));
         return 0;
+    case ["haven", string tokenFile]:
+        Abilities.Run(File.ReadAllBytes(tokenFile));
+        return 0;
     default:
-        Console.Error.WriteLine("usage: Tests layout | Tests play TOKEN_FILE");
+        Console.Error.WriteLine("usage: Tests layout | Tests play TOKEN_FILE | Tests haven TOKEN_FILE");
         return 2;
 }

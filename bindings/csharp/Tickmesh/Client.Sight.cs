@@ -16,33 +16,67 @@ namespace Tickmesh
         public const int MaxTextLength = TextCapacity - 1;
 
         readonly Entity[] entities = new Entity[MaxEntities];
+        Platform[] platforms = new Platform[1];
+        Projectile[] projectiles = new Projectile[64];
 
-        delegate Status Copier(byte* buffer, nuint capacity, nuint* length);
+        delegate Status Copier(byte* buffer, UIntPtr capacity, UIntPtr* length);
 
         /// <summary>Gets the local player.</summary>
         public bool TryGetPlayer(out Player player)
         {
             player = default;
             fixed (Player* to = &player)
-                return Found(tickmesh_client_player(handle, to, (nuint)sizeof(Player)));
+                return Found(tickmesh_client_player(handle, to, Size(sizeof(Player))));
         }
 
-        /// <summary>The entities in view, the player's own aside. The next call overwrites them.</summary>
+        /// <summary>The entities in view, but not the player or projectiles. The next call overwrites them.</summary>
         public ReadOnlySpan<Entity> GetEntities()
         {
-            nuint count;
+            UIntPtr count;
             fixed (Entity* to = entities)
-                Check(tickmesh_client_entities(handle, to, (nuint)sizeof(Entity), MaxEntities, &count));
+                Check(tickmesh_client_entities(handle, to, Size(sizeof(Entity)), Size(MaxEntities), &count));
             return entities.AsSpan(0, (int)count);
         }
 
-        /// <summary>Gets one entity in view, which may be the player's own.</summary>
+        /// <summary>Gets one entity in view, which may be the player's own or a projectile, in constant time.</summary>
         public bool TryGetEntity(ulong id, out Entity entity)
         {
             entity = default;
             fixed (Entity* to = &entity)
-                return Found(tickmesh_client_entity(handle, id, to, (nuint)sizeof(Entity)));
+                return Found(tickmesh_client_entity(handle, id, to, Size(sizeof(Entity))));
         }
+
+        /// <summary>The projectiles to draw in this frame. The next call overwrites them.</summary>
+        public ReadOnlySpan<Projectile> GetProjectiles()
+        {
+            while (true)
+            {
+                UIntPtr count, size = Size(sizeof(Projectile));
+                Status status;
+                fixed (Projectile* to = projectiles)
+                    status = tickmesh_client_projectiles(handle, to, size, Size(projectiles.Length), &count);
+                if (!Grow(ref projectiles, status, (int)count))
+                    return new ReadOnlySpan<Projectile>(projectiles, 0, (int)count);
+            }
+        }
+
+        /// <summary>The platforms of the player's map, in order of id. The next call overwrites them.</summary>
+        public ReadOnlySpan<Platform> GetPlatforms()
+        {
+            while (true)
+            {
+                UIntPtr count, size = Size(sizeof(Platform));
+                Status status;
+                fixed (Platform* to = platforms)
+                    status = tickmesh_client_platforms(handle, to, size, Size(platforms.Length), &count);
+                if (!Grow(ref platforms, status, (int)count))
+                    return new ReadOnlySpan<Platform>(platforms, 0, (int)count);
+            }
+        }
+
+        /// <summary>Allocates the name of a platform of the player's map, while playing.</summary>
+        public string GetPlatformName(int id) =>
+            Copy((to, size, length) => tickmesh_client_platform_name(handle, id, to, size, length));
 
         /// <summary>Gets a bool field.</summary>
         public bool TryGetBool(ulong id, string field, out bool value)
@@ -96,11 +130,11 @@ namespace Tickmesh
         public bool TryGetText(ulong id, string field, Span<char> text, out int length)
         {
             byte* utf8 = stackalloc byte[TextCapacity];
-            nuint count;
+            UIntPtr count;
             length = 0;
             fixed (byte* name = argument.EncodeName(field))
             {
-                if (!Found(tickmesh_client_get_text(handle, id, name, utf8, TextCapacity, &count)))
+                if (!Found(tickmesh_client_get_text(handle, id, name, utf8, Size(TextCapacity), &count)))
                     return false;
             }
             int needed = Encoding.UTF8.GetCharCount(utf8, (int)count);
@@ -127,7 +161,7 @@ namespace Tickmesh
             return isOpen != 0;
         }
 
-        /// <summary>How far a ray goes before the level, a closed door or its range stops it, while playing.</summary>
+        /// <summary>How far a ray goes before anything solid or its range stops it, while playing.</summary>
         public float CastRay(Vector3 origin, Vector3 direction, float rangeM)
         {
             float distanceM;
@@ -152,30 +186,47 @@ namespace Tickmesh
         Kind GetKind(int kind)
         {
             NativeKind info;
-            Check(tickmesh_client_kind(handle, kind, &info, (nuint)sizeof(NativeKind)));
+            Check(tickmesh_client_kind(handle, kind, &info, Size(sizeof(NativeKind))));
             var fields = new Field[info.FieldCount];
             for (int field = 0; field < fields.Length; field++)
                 fields[field] = GetField(kind, field);
             string name = Copy((to, size, length) => tickmesh_client_kind_name(handle, kind, to, size, length));
-            return new Kind { Name = name, Shape = info.Shape, HalfExtents = info.HalfExtents, Fields = fields };
+            return new Kind
+            {
+                Name = name, Shape = info.Shape, HalfExtents = info.HalfExtents, Fields = fields,
+                CrouchHeightM = info.CrouchHeightM, IsProjectile = info.IsProjectile != 0,
+                IsSolid = info.IsSolid != 0, SolidMin = info.SolidMin, SolidMax = info.SolidMax,
+            };
         }
 
         Field GetField(int kind, int field)
         {
             NativeField info;
-            Check(tickmesh_client_field(handle, kind, field, &info, (nuint)sizeof(NativeField)));
+            Check(tickmesh_client_field(handle, kind, field, &info, Size(sizeof(NativeField))));
             string name = Copy((to, size, length) => tickmesh_client_field_name(handle, kind, field, to, size, length));
             return new Field { Name = name, Type = info.FieldType, OwnerOnly = info.OwnerOnly != 0 };
+        }
+
+        /// <summary>Makes room for a list that did not fit, and returns whether it has to be asked for again.</summary>
+        static bool Grow<T>(ref T[] array, Status status, int count)
+        {
+            if (count > array.Length)
+            {
+                array = new T[2 * count];
+                return true;
+            }
+            Check(status);
+            return false;
         }
 
         string Copy(Copier copy)
         {
             // The first call only measures. If it fails for another reason, so does the second.
-            nuint length = 0;
-            copy(null, 0, &length);
+            UIntPtr length = UIntPtr.Zero;
+            copy(null, UIntPtr.Zero, &length);
             fixed (byte* to = argument.Take((int)length + 1).Span)
             {
-                Check(copy(to, length + 1, &length));
+                Check(copy(to, Size((int)length + 1), &length));
                 return Encoding.UTF8.GetString(to, (int)length);
             }
         }

@@ -7,12 +7,13 @@ namespace Tickmesh
 {
     /// <summary>
     /// One player's session. Use it from one thread at a time. A call that the library refuses throws
-    /// <see cref="TickmeshException"/>. Only members that say so allocate.
+    /// <see cref="TickmeshException"/>. Only members that say so allocate, and each of the game's names once.
     /// </summary>
     public sealed unsafe partial class Client : IDisposable
     {
         readonly ClientHandle handle;
         readonly Utf8Buffer argument = new Utf8Buffer(), eventText = new Utf8Buffer();
+        readonly Names names = new Names();
 
         Client(ClientHandle handle) => this.handle = handle;
 
@@ -23,7 +24,7 @@ namespace Tickmesh
             fixed (byte* bytes = &MemoryMarshal.GetReference(token))
             {
                 Check(tickmesh_client_connect(
-                    loaded, bytes, (nuint)token.Length, &options, (nuint)sizeof(Options), out ClientHandle handle));
+                    loaded, bytes, Size(token.Length), &options, Size(sizeof(Options)), out ClientHandle handle));
                 return new Client(handle);
             }
         }
@@ -45,14 +46,14 @@ namespace Tickmesh
             get
             {
                 Stats stats;
-                Check(tickmesh_client_stats(handle, &stats, (nuint)sizeof(Stats)));
+                Check(tickmesh_client_stats(handle, &stats, Size(sizeof(Stats))));
                 return stats;
             }
         }
 
         /// <summary>Runs one frame: receives, predicts and sends. It throws once the session is over.</summary>
         public void Update(Controls controls) =>
-            Check(tickmesh_client_update(handle, &controls, (nuint)sizeof(Controls)));
+            Check(tickmesh_client_update(handle, &controls, Size(sizeof(Controls))));
 
         /// <summary>Takes the next event. Take them all after each update.</summary>
         public bool TryPollEvent(out ClientEvent happened)
@@ -63,10 +64,11 @@ namespace Tickmesh
             {
                 // The text is the library's, so the client must outlive the copy.
                 handle.DangerousAddRef(ref isHeld);
-                Check(tickmesh_client_poll_event(handle, &native, (nuint)sizeof(NativeEvent)));
+                Check(tickmesh_client_poll_event(handle, &native, Size(sizeof(NativeEvent))));
                 Memory<byte> text = eventText.Take((int)native.TextLength);
                 new ReadOnlySpan<byte>((void*)native.Text, text.Length).CopyTo(text.Span);
-                happened = new ClientEvent(native, text);
+                bool isNamed = native.EventType == ClientEventType.Used || native.EventType == ClientEventType.Changed;
+                happened = new ClientEvent(native, text, isNamed ? names.Get((byte*)native.Text) : null);
                 return happened.Type != ClientEventType.None;
             }
             finally
@@ -84,14 +86,14 @@ namespace Tickmesh
         public void SendCommand(ReadOnlySpan<byte> json, Delivery delivery = Delivery.Reliable)
         {
             fixed (byte* bytes = &MemoryMarshal.GetReference(json))
-                Check(tickmesh_client_send_command(handle, delivery, bytes, (nuint)json.Length));
+                Check(tickmesh_client_send_command(handle, delivery, bytes, Size(json.Length)));
         }
 
         /// <summary>Answers <see cref="ClientEventType.NeedToken"/>.</summary>
         public void OfferToken(ReadOnlySpan<byte> token)
         {
             fixed (byte* bytes = &MemoryMarshal.GetReference(token))
-                Check(tickmesh_client_offer_token(handle, bytes, (nuint)token.Length));
+                Check(tickmesh_client_offer_token(handle, bytes, Size(token.Length)));
         }
 
         /// <summary>Logs out. Events and statistics can still be read.</summary>

@@ -8,12 +8,21 @@ namespace Tickmesh
     {
         readonly NativeEvent native;
 
-        internal ClientEvent(in NativeEvent native, ReadOnlyMemory<byte> utf8) => (this.native, Utf8) = (native, utf8);
+        internal ClientEvent(NativeEvent native, ReadOnlyMemory<byte> utf8, string name)
+        {
+            this.native = native;
+            Utf8 = utf8;
+            Name = name;
+        }
 
         /// <summary>What.</summary>
         public ClientEventType Type => native.EventType;
         /// <summary>For Game, its JSON. For Broadcast, Corrected and Disconnected, words.</summary>
         public ReadOnlyMemory<byte> Utf8 { get; }
+        /// <summary>For Used, the ability. For Changed, the field. Otherwise null.</summary>
+        public string Name { get; }
+        /// <summary>For Entered, Left and Changed, which.</summary>
+        public ulong Entity => native.Entity;
         /// <summary>For Zone, which.</summary>
         public ulong Zone => native.Zone;
         /// <summary>For Snapped, why.</summary>

@@ -20,6 +20,9 @@ namespace Tickmesh
     /// <summary>Who moves the player.</summary>
     public enum Mode : uint { Walking, Seated, Flying }
 
+    /// <summary>How a character holds itself.</summary>
+    public enum Stance : uint { Standing, Crouching, Swimming, Climbing }
+
     /// <summary>Whether <see cref="Controls.HelmVector"/> is unused, a wanted velocity or the next position.</summary>
     public enum Helm : uint { None, Steer, Place }
 
@@ -33,6 +36,7 @@ namespace Tickmesh
     public enum ClientEventType : uint
     {
         None, Joined, Restarted, Resumed, NeedToken, Zone, Snapped, Corrected, Game, Broadcast, Disconnected,
+        Used, Entered, Left, Changed,
     }
 
     /// <summary>Why the server put the player somewhere.</summary>

@@ -11,6 +11,16 @@ namespace Tickmesh
         /// <summary>Half the shape's size along each axis.</summary>
         public Vector3 HalfExtents { get; internal set; }
         public IReadOnlyList<Field> Fields { get; internal set; }
+        /// <summary>For a character, the height of one who crouches. It is zero in a world where nobody can.</summary>
+        public float CrouchHeightM { get; internal set; }
+        /// <summary>Whether its entities are listed by <see cref="Client.GetProjectiles"/>.</summary>
+        public bool IsProjectile { get; internal set; }
+        /// <summary>Whether characters collide with its entities.</summary>
+        public bool IsSolid { get; internal set; }
+        /// <summary>The least corner of the box that holds what they collide with, before the entity's yaw.</summary>
+        public Vector3 SolidMin { get; internal set; }
+        /// <summary>The greatest corner of that box.</summary>
+        public Vector3 SolidMax { get; internal set; }
     }
 
     /// <summary>A replicated field of a kind.</summary>

@@ -14,8 +14,12 @@ namespace Tickmesh
         public const string Library = "tickmesh_client";
 #endif
         public const uint AbiVersion = 1;
-        public const int MaxEntities = 2048, TextCapacity = 129;
+        public const int MaxEntities = 2048, TextCapacity = 129, NameCapacity = 72;
+        public const int MaxAbilities = 48, MaxResources = 8, MaxModifiers = 16;
         const CallingConvention Cdecl = CallingConvention.Cdecl;
+
+        /// <summary>A size_t. Mono's own compiler has no nuint.</summary>
+        public static UIntPtr Size(int size) => new UIntPtr((uint)size);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern uint tickmesh_abi_version();
@@ -27,29 +31,30 @@ namespace Tickmesh
         public static extern void tickmesh_world_free(IntPtr world);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_connect(
-            WorldHandle world, byte* token, nuint length, Options* options, nuint size, out ClientHandle client);
+            WorldHandle world, byte* token, UIntPtr length, Options* options, UIntPtr size, out ClientHandle client);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern void tickmesh_client_free(IntPtr client);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_disconnect(ClientHandle client);
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status tickmesh_client_update(ClientHandle client, Controls* controls, nuint size);
+        public static extern Status tickmesh_client_update(ClientHandle client, Controls* controls, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_state(ClientHandle client, State* state);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_send_command(
-            ClientHandle client, Delivery delivery, byte* json, nuint length);
+            ClientHandle client, Delivery delivery, byte* json, UIntPtr length);
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status tickmesh_client_offer_token(ClientHandle client, byte* token, nuint length);
+        public static extern Status tickmesh_client_offer_token(ClientHandle client, byte* token, UIntPtr length);
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status tickmesh_client_poll_event(ClientHandle client, NativeEvent* happened, nuint size);
+        public static extern Status tickmesh_client_poll_event(
+            ClientHandle client, NativeEvent* happened, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status tickmesh_client_player(ClientHandle client, Player* player, nuint size);
+        public static extern Status tickmesh_client_player(ClientHandle client, Player* player, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status tickmesh_client_stats(ClientHandle client, Stats* stats, nuint size);
+        public static extern Status tickmesh_client_stats(ClientHandle client, Stats* stats, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_map_name(
-            ClientHandle client, byte* buffer, nuint capacity, nuint* length);
+            ClientHandle client, byte* buffer, UIntPtr capacity, UIntPtr* length);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_is_door_open(ClientHandle client, byte* name, byte* isOpen);
         [DllImport(Library, CallingConvention = Cdecl)]
@@ -57,9 +62,9 @@ namespace Tickmesh
             ClientHandle client, Vec3 origin, Vec3 direction, float rangeM, float* distanceM);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_entities(
-            ClientHandle client, Entity* entities, nuint size, nuint capacity, nuint* count);
+            ClientHandle client, Entity* entities, UIntPtr size, UIntPtr capacity, UIntPtr* count);
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status tickmesh_client_entity(ClientHandle client, ulong id, Entity* entity, nuint size);
+        public static extern Status tickmesh_client_entity(ClientHandle client, ulong id, Entity* entity, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_get_bool(ClientHandle client, ulong id, byte* name, byte* value);
         [DllImport(Library, CallingConvention = Cdecl)]
@@ -70,20 +75,40 @@ namespace Tickmesh
         public static extern Status tickmesh_client_get_entity(ClientHandle client, ulong id, byte* name, ulong* value);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_get_text(
-            ClientHandle client, ulong id, byte* name, byte* buffer, nuint capacity, nuint* length);
+            ClientHandle client, ulong id, byte* name, byte* buffer, UIntPtr capacity, UIntPtr* length);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_kind_count(ClientHandle client, int* count);
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern Status tickmesh_client_kind(ClientHandle client, int kind, NativeKind* info, nuint size);
+        public static extern Status tickmesh_client_kind(ClientHandle client, int kind, NativeKind* info, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_kind_name(
-            ClientHandle client, int kind, byte* buffer, nuint capacity, nuint* length);
+            ClientHandle client, int kind, byte* buffer, UIntPtr capacity, UIntPtr* length);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_field(
-            ClientHandle client, int kind, int field, NativeField* info, nuint size);
+            ClientHandle client, int kind, int field, NativeField* info, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_field_name(
-            ClientHandle client, int kind, int field, byte* buffer, nuint capacity, nuint* length);
+            ClientHandle client, int kind, int field, byte* buffer, UIntPtr capacity, UIntPtr* length);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_use_ability(ClientHandle client, byte* name, byte* willStart);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_abilities(
+            ClientHandle client, NativeAbilityState* abilities, UIntPtr size, UIntPtr capacity, UIntPtr* count);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_resources(
+            ClientHandle client, NativeResourceState* resources, UIntPtr size, UIntPtr capacity, UIntPtr* count);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_modifiers(
+            ClientHandle client, NativeModifierState* modifiers, UIntPtr size, UIntPtr capacity, UIntPtr* count);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_projectiles(
+            ClientHandle client, Projectile* projectiles, UIntPtr size, UIntPtr capacity, UIntPtr* count);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_platforms(
+            ClientHandle client, Platform* platforms, UIntPtr size, UIntPtr capacity, UIntPtr* count);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_platform_name(
+            ClientHandle client, int id, byte* buffer, UIntPtr capacity, UIntPtr* length);
     }
 
     /// <summary>A vector passed by value. Runtimes may keep <see cref="Vector3"/> in other registers than C.</summary>

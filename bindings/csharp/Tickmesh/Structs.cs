@@ -11,6 +11,12 @@ namespace Tickmesh
     public struct Options
     {
         public float ToleranceM, PatienceS;
+        uint abilityEvents, entityEvents;
+
+        /// <summary>Whether to report Used.</summary>
+        public bool AbilityEvents { get => abilityEvents != 0; set => abilityEvents = value ? 1u : 0u; }
+        /// <summary>Whether to report Entered, Left and Changed.</summary>
+        public bool EntityEvents { get => entityEvents != 0; set => entityEvents = value ? 1u : 0u; }
     }
 
     /// <summary>Radians to the left of -Z, and above the horizon.</summary>
@@ -30,6 +36,10 @@ namespace Tickmesh
         public Helm Helm;
         public Vector3 HelmVector;
         public Quaternion HelmRotation;
+        uint crouch;
+
+        /// <summary>Crouches, in a world that allows it. In water it dives.</summary>
+        public bool Crouch { get => crouch != 0; set => crouch = value ? 1u : 0u; }
     }
 
     /// <summary>Where something is drawn: in metres, with +X right, +Y up and -Z forward.</summary>
@@ -51,6 +61,9 @@ namespace Tickmesh
         readonly uint inControl, grounded;
         public readonly uint DodgeTicks, CooldownTicks, Custom, NextInput, TickRate;
         public readonly float EyeHeightM, ShipSpeedMS, ShipAccelerationMS2, ShipRadiusM;
+        public readonly Stance Stance;
+        /// <summary>The id of the platform that it rides, or zero.</summary>
+        public readonly int Platform;
 
         public bool InControl => inControl != 0;
         public bool Grounded => grounded != 0;
@@ -64,8 +77,31 @@ namespace Tickmesh
         public readonly int Kind;
         readonly uint isCharacter;
         public readonly Pose Pose;
+        public readonly Stance Stance;
+        /// <summary>The id of the platform that it rides, or zero.</summary>
+        public readonly int Platform;
 
         public bool IsCharacter => isCharacter != 0;
+    }
+
+    /// <summary>A moving platform in this frame.</summary>
+    public readonly struct Platform
+    {
+        /// <summary>Its place among its map's, counted from 1.</summary>
+        public readonly int Id;
+        public readonly Vector3 Position;
+        public readonly Quaternion Rotation;
+        public readonly Vector3 SolidMin, SolidMax;
+    }
+
+    /// <summary>A projectile in flight.</summary>
+    public readonly struct Projectile
+    {
+        public readonly ulong Key, Entity, Shooter;
+        /// <summary>An index into <see cref="Client.GetKinds"/>.</summary>
+        public readonly int Kind;
+        public readonly float RadiusM;
+        public readonly Pose Pose;
     }
 
     /// <summary>Totals since the first spawn, and the present state of the link.</summary>
@@ -76,6 +112,7 @@ namespace Tickmesh
         public readonly double PlayedS, DistanceM;
         public readonly float RoundTripS, DrawDelayS, MaxSnapshotGapS, LossDown, LossUp;
         public readonly uint BufferTicks;
+        public readonly ulong Abilities, Surprises, RiddenTicks;
     }
 
     readonly struct NativeEvent
@@ -87,7 +124,8 @@ namespace Tickmesh
         public readonly ulong Zone;
         public readonly double DistanceM;
         public readonly IntPtr Text;
-        public readonly nuint TextLength;
+        public readonly UIntPtr TextLength;
+        public readonly ulong Entity;
     }
 
     readonly struct NativeKind
@@ -95,6 +133,9 @@ namespace Tickmesh
         public readonly Shape Shape;
         public readonly Vector3 HalfExtents;
         public readonly int FieldCount;
+        public readonly float CrouchHeightM;
+        public readonly uint IsProjectile, IsSolid;
+        public readonly Vector3 SolidMin, SolidMax;
     }
 
     readonly struct NativeField

@@ -9,7 +9,7 @@ namespace Tickmesh
 
         World(WorldHandle handle) => Handle = handle;
 
-        /// <summary>Loads "frontier", "field", or the path of a world file or a level. It blocks.</summary>
+        /// <summary>Loads "frontier", "haven", "field", or the path of a world file or a level. It blocks.</summary>
         public static unsafe World Load(string source)
         {
             uint version = Native.tickmesh_abi_version();

@@ -11,6 +11,9 @@
 // Text      It is UTF-8, and ends at a NUL unless a length comes with it. A function that copies text to `buffer` adds
 //           a NUL, and sets `*length` to the bytes before it. If `capacity` is too small it sets only `*length`, and
 //           returns SHORT_BUFFER. `length` may be NULL, and so may `buffer` when `capacity` is 0.
+// Lists     A function that lists things fills an array of `capacity` structs, and sets `*count` to how many there are.
+//           There are none unless playing. If they are more than `capacity`, it fills the array, sets `*count`, and
+//           returns SHORT_BUFFER. The array may be NULL when `capacity` is 0.
 // State     "While playing" means that the call fails with WRONG_STATE unless the state is TICKMESH_STATE_PLAYING.
 
 #ifndef TICKMESH_H
@@ -24,6 +27,18 @@
 
 // Raised only by a release that breaks callers. New functions, enum values and trailing fields leave it alone.
 #define TICKMESH_ABI_VERSION 1
+
+// The most abilities that a player can have.
+#define TICKMESH_MAX_ABILITIES 48
+
+// The most resources that a game can have.
+#define TICKMESH_MAX_RESOURCES 8
+
+// The most modifiers that a player can have, each stack counted.
+#define TICKMESH_MAX_MODIFIERS 16
+
+// Holds the name of an ability, a resource or a modifier, which has at most 64 bytes, and its NUL.
+#define TICKMESH_NAME_CAPACITY 72
 
 // The size of a connect token.
 #define TICKMESH_TOKEN_BYTES 2048
@@ -68,7 +83,7 @@ enum TickmeshStatus
     TICKMESH_STATUS_INVALID_WORLD = 6,
     // The player is not in the world yet, or the session is over.
     TICKMESH_STATUS_WRONG_STATE = 7,
-    // There is no such entity in view, or no such kind, field or door.
+    // There is no such entity in view, or no such kind, field, door, platform or ability.
     TICKMESH_STATUS_NOT_FOUND = 8,
     // The field holds another type.
     TICKMESH_STATUS_WRONG_TYPE = 9,
@@ -108,6 +123,29 @@ typedef uint32_t TickmeshState;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// How a character holds itself.
+enum TickmeshStance
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // Upright, on the ground or in the air.
+    TICKMESH_STANCE_STANDING = 0,
+    // Lower and slower.
+    TICKMESH_STANCE_CROUCHING = 1,
+    // In deep water.
+    TICKMESH_STANCE_SWIMMING = 2,
+    // On a ladder.
+    TICKMESH_STANCE_CLIMBING = 3,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum TickmeshStance TickmeshStance;
+#else
+typedef uint32_t TickmeshStance;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // What happened. Ignore a value that you do not know.
 enum TickmeshEventType
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -136,6 +174,14 @@ enum TickmeshEventType
     TICKMESH_EVENT_TYPE_BROADCAST = 9,
     // The session is over, for `reason`, which `text` puts in words. This is the last event.
     TICKMESH_EVENT_TYPE_DISCONNECTED = 10,
+    // By its own prediction, the player has just used the ability that `text` names. It needs `ability_events`.
+    TICKMESH_EVENT_TYPE_USED = 11,
+    // `entity` is now listed by tickmesh_client_entities. This and the next two need `entity_events` in the options.
+    TICKMESH_EVENT_TYPE_ENTERED = 12,
+    // `entity` no longer is. After RESTARTED, all leave and enter again.
+    TICKMESH_EVENT_TYPE_LEFT = 13,
+    // The field that `text` names has a new value in `entity`, which is in view or is the player's own.
+    TICKMESH_EVENT_TYPE_CHANGED = 14,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -318,6 +364,50 @@ typedef struct TickmeshClient TickmeshClient;
 // A loaded world. It never changes, and any number of clients and threads may share it.
 typedef struct TickmeshWorld TickmeshWorld;
 
+// An ability that the player has.
+typedef struct TickmeshAbilityState {
+    // As the game declared it.
+    char name[TICKMESH_NAME_CAPACITY];
+    // 1 if it could be started now, with its cost, its cooldown and all that forbids it, or else 0.
+    uint32_t is_ready;
+    // How many uses it has left.
+    uint32_t charges;
+    // How many it has at most.
+    uint32_t max_charges;
+    // Until the next charge comes back. It is zero when all are there.
+    float cooldown_left_s;
+    // How long one charge takes to come back.
+    float cooldown_s;
+    // Until it happens. It is zero unless it is being cast.
+    float cast_left_s;
+    // From the press until it happens.
+    float cast_time_s;
+} TickmeshAbilityState;
+
+// How much the player has of a resource, such as stamina or mana.
+typedef struct TickmeshResourceState {
+    // As the game declared it.
+    char name[TICKMESH_NAME_CAPACITY];
+    // From zero to `max_amount`.
+    float amount;
+    // How much the player has when it is full.
+    float max_amount;
+} TickmeshResourceState;
+
+// One stack of a modifier that the player has.
+typedef struct TickmeshModifierState {
+    // As the game declared it.
+    char name[TICKMESH_NAME_CAPACITY];
+    // Until it ends. It is infinite if it lasts until the rules remove it.
+    float left_s;
+    // 1 if it is a root, so that the player cannot move itself, or else 0.
+    uint32_t roots;
+    // 1 if it is a stun, so that the player can neither move, turn nor use an ability, or else 0.
+    uint32_t stuns;
+    // 1 if it seats the player on a mount, or else 0.
+    uint32_t mounts;
+} TickmeshModifierState;
+
 // A position or a velocity. Unless converted, it is in metres, with +X right, +Y up and -Z forward, as in Godot.
 typedef struct TickmeshVec3 {
     float x;
@@ -347,6 +437,10 @@ typedef struct TickmeshOptions {
     float tolerance_m;
     // How long to go on trying to resume a silent session. By default 100 s.
     float patience_s;
+    // Unless it is 0, events of the type USED are reported.
+    uint32_t ability_events;
+    // Unless it is 0, events of the types ENTERED, LEFT and CHANGED are reported.
+    uint32_t entity_events;
 } TickmeshOptions;
 
 // What the player wants in this frame. All zeros stands still, facing -Z.
@@ -365,6 +459,8 @@ typedef struct TickmeshControls {
     struct TickmeshVec3 helm_vector;
     // How the ship is turned. Unless `helm` is NONE, it must not be all zeros.
     struct TickmeshQuat helm_rotation;
+    // Unless it is 0, the player crouches, in a world that allows it. In water it dives.
+    uint32_t crouch;
 } TickmeshControls;
 
 // Where something is drawn.
@@ -373,7 +469,7 @@ typedef struct TickmeshPose {
     struct TickmeshVec3 position;
     // For a character, where it looks.
     struct TickmeshQuat rotation;
-    // In metres a second.
+    // In metres a second. A rider's leaves out its platform's.
     struct TickmeshVec3 velocity;
 } TickmeshPose;
 
@@ -387,6 +483,10 @@ typedef struct TickmeshEntity {
     uint32_t is_character;
     // Where to draw it in this frame, interpolated.
     struct TickmeshPose pose;
+    // Whether it stands, crouches, swims or climbs.
+    TickmeshStance stance;
+    // The id of the platform that it rides, or zero.
+    uint32_t platform;
 } TickmeshEntity;
 
 // Something that happened. Fields that its type does not name are zero.
@@ -407,6 +507,8 @@ typedef struct TickmeshEvent {
     const char *text;
     // Its bytes, without that NUL.
     size_t text_length;
+    // An entity's id.
+    uint64_t entity;
 } TickmeshEvent;
 
 // A kind of entity.
@@ -417,6 +519,16 @@ typedef struct TickmeshKind {
     struct TickmeshVec3 half_extents;
     // How many fields it has.
     uint32_t field_count;
+    // For the shape CHARACTER, the height of one who crouches. It is zero in a world where nobody can.
+    float crouch_height_m;
+    // 1 if its entities are listed by tickmesh_client_projectiles, or else 0.
+    uint32_t is_projectile;
+    // 1 if characters collide with its entities, or else 0.
+    uint32_t is_solid;
+    // The least corner of the box that holds what they collide with, about the entity's position and before its yaw.
+    struct TickmeshVec3 solid_min;
+    // The greatest corner of that box.
+    struct TickmeshVec3 solid_max;
 } TickmeshKind;
 
 // A field of a kind.
@@ -426,6 +538,20 @@ typedef struct TickmeshField {
     // 1 if only an entity's owner is told of it, while others read its initial value; or else 0.
     uint32_t owner_only;
 } TickmeshField;
+
+// A moving platform in this frame.
+typedef struct TickmeshPlatform {
+    // Its place among its map's, counted from 1.
+    uint32_t id;
+    // Where to draw its origin.
+    struct TickmeshVec3 position;
+    // How it is turned.
+    struct TickmeshQuat rotation;
+    // The least corner of the box that holds its shape, about its origin and before it is turned.
+    struct TickmeshVec3 solid_min;
+    // The greatest corner of that box.
+    struct TickmeshVec3 solid_max;
+} TickmeshPlatform;
 
 // The local player in this frame.
 typedef struct TickmeshPlayer {
@@ -459,7 +585,7 @@ typedef struct TickmeshPlayer {
     uint32_t next_input;
     // Ticks per second.
     uint32_t tick_rate;
-    // From the feet to the eyes.
+    // From the feet to the eyes, in its stance.
     float eye_height_m;
     // While flying, the ship's top speed.
     float ship_speed_m_s;
@@ -467,7 +593,27 @@ typedef struct TickmeshPlayer {
     float ship_acceleration_m_s2;
     // While flying, the ball about the ship's centre that must stay clear of the level.
     float ship_radius_m;
+    // Whether it stands, crouches, swims or climbs.
+    TickmeshStance stance;
+    // The id of the platform that it rides, or zero.
+    uint32_t platform;
 } TickmeshPlayer;
+
+// A projectile in flight.
+typedef struct TickmeshProjectile {
+    // The same in every frame of its flight, also when the server confirms it.
+    uint64_t key;
+    // Its entity, for its fields. It is zero for one that the player has just launched.
+    uint64_t entity;
+    // Who launched it, or zero.
+    uint64_t shooter;
+    // The index of its kind.
+    uint32_t kind;
+    // It hits an entity that it comes this near to.
+    float radius_m;
+    // Where to draw it in this frame. It faces the way that it flies.
+    struct TickmeshPose pose;
+} TickmeshProjectile;
 
 // Totals since the first spawn, and the present state of the link.
 typedef struct TickmeshStats {
@@ -509,6 +655,12 @@ typedef struct TickmeshStats {
     float loss_up;
     // The present depth of the server's buffer of inputs.
     uint32_t buffer_ticks;
+    // Uses of abilities that were predicted, and that the server confirmed.
+    uint64_t abilities;
+    // Modifiers, pushes and impulses that the rules gave or ended, once the player has had an ability or a modifier.
+    uint64_t surprises;
+    // Ticks on which the server had the player standing on a platform.
+    uint64_t ridden_ticks;
 } TickmeshStats;
 
 #ifdef __cplusplus
@@ -519,6 +671,40 @@ extern "C" {
 //
 // Any thread. Owns nothing.
 uint32_t tickmesh_abi_version(void);
+
+// Asks for an ability to start with the next input, while playing, and gets whether it will. It will not if it is not
+// ready, if that input has another already, or if it is a sprint, which follows its button. The call fails with
+// NOT_FOUND unless the player has the ability. `will_start` may be NULL.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_use_ability(const struct TickmeshClient *client, const char *name, bool *will_start);
+
+// Lists the abilities that the player has been granted, in the game's order, as its prediction has them.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_abilities(const struct TickmeshClient *client,
+                                         struct TickmeshAbilityState *abilities,
+                                         size_t ability_size,
+                                         size_t capacity,
+                                         size_t *count);
+
+// Lists every resource of the game with its predicted amount, once the player has had an ability or a modifier.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_resources(const struct TickmeshClient *client,
+                                         struct TickmeshResourceState *resources,
+                                         size_t resource_size,
+                                         size_t capacity,
+                                         size_t *count);
+
+// Lists the player's modifiers, oldest first, as its prediction has them.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_modifiers(const struct TickmeshClient *client,
+                                         struct TickmeshModifierState *modifiers,
+                                         size_t modifier_size,
+                                         size_t capacity,
+                                         size_t *count);
 
 // A position or velocity for Unity: metres, with +X right, +Y up and +Z forward. Any thread; by value.
 struct TickmeshVec3 tickmesh_vec3_to_unity(struct TickmeshVec3 vector);
@@ -607,8 +793,7 @@ TickmeshStatus tickmesh_client_disconnect(const struct TickmeshClient *client);
 // Any thread, once no other call is using `client`. Takes ownership.
 void tickmesh_client_free(struct TickmeshClient *client);
 
-// Fills an array with the entities in view, the player's own aside, and sets `*count` to how many there are. There are
-// none unless playing. If they are more than `capacity`, it fills the array, sets `*count`, and returns SHORT_BUFFER.
+// Lists the entities in view, the player's own and the projectiles aside.
 //
 // Any thread. Keeps no pointer.
 TickmeshStatus tickmesh_client_entities(const struct TickmeshClient *client,
@@ -617,7 +802,7 @@ TickmeshStatus tickmesh_client_entities(const struct TickmeshClient *client,
                                         size_t capacity,
                                         size_t *count);
 
-// Gets one entity in view, which may be the player's own, while playing.
+// Gets one entity in view, which may be the player's own or a projectile, while playing. It takes constant time.
 //
 // Any thread. Keeps no pointer.
 TickmeshStatus tickmesh_client_entity(const struct TickmeshClient *client,
@@ -720,6 +905,24 @@ TickmeshStatus tickmesh_client_field_name(const struct TickmeshClient *client,
                                           size_t capacity,
                                           size_t *length);
 
+// Lists all platforms of the player's map, in order of id.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_platforms(const struct TickmeshClient *client,
+                                         struct TickmeshPlatform *platforms,
+                                         size_t platform_size,
+                                         size_t capacity,
+                                         size_t *count);
+
+// Copies the name of a platform of the player's map, while playing.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_platform_name(const struct TickmeshClient *client,
+                                             uint32_t id,
+                                             char *buffer,
+                                             size_t capacity,
+                                             size_t *length);
+
 // Gets the local player, while playing.
 //
 // Any thread. Keeps no pointer.
@@ -740,7 +943,8 @@ TickmeshStatus tickmesh_client_map_name(const struct TickmeshClient *client,
 // Any thread. Keeps no pointer.
 TickmeshStatus tickmesh_client_is_door_open(const struct TickmeshClient *client, const char *name, bool *is_open);
 
-// Gets how far a ray goes before it meets the level or a closed door, or `range_m` if it meets neither, while playing.
+// Gets how far a ray goes before it meets the level, a closed door, a platform or a solid entity, while playing.
+// That is `range_m` if it meets none.
 //
 // Any thread. Keeps no pointer.
 TickmeshStatus tickmesh_client_cast_ray(const struct TickmeshClient *client,
@@ -748,6 +952,15 @@ TickmeshStatus tickmesh_client_cast_ray(const struct TickmeshClient *client,
                                         struct TickmeshVec3 direction,
                                         float range_m,
                                         float *distance_m);
+
+// Lists the projectiles to draw in this frame. The player's own are here from the frame in which it launches them.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_projectiles(const struct TickmeshClient *client,
+                                           struct TickmeshProjectile *projectiles,
+                                           size_t projectile_size,
+                                           size_t capacity,
+                                           size_t *count);
 
 // Gets the statistics, in any state. They stop changing when the session ends.
 //
@@ -761,7 +974,7 @@ TickmeshStatus tickmesh_client_stats(const struct TickmeshClient *client,
 // The calling thread only. The library owns the string, and overwrites it at that thread's next failure.
 const char *tickmesh_last_error(void);
 
-// Loads the same world as the server's: "frontier", "field", or the path of a world file or a level. It blocks.
+// Loads the same world as the server's: "frontier", "haven", "field", or a world file's or level's path. It blocks.
 //
 // Any thread. The caller owns `*world`, and frees it with tickmesh_world_free. On failure it is NULL.
 TickmeshStatus tickmesh_world_load(const char *source, struct TickmeshWorld **world);

@@ -52,6 +52,38 @@ fn each_reading(client: Option<&TickmeshClient>, to: *mut u8, check: impl Fn(Tic
     }
 }
 
+/// Calls each function that lists things, with room for one at `to`.
+fn each_listing(client: Option<&TickmeshClient>, to: *mut u8, size: usize, count: *mut usize) -> [TickmeshStatus; 6] {
+    unsafe {
+        [
+            tickmesh_client_entities(client, to.cast(), size, 1, count),
+            tickmesh_client_abilities(client, to.cast(), size, 1, count),
+            tickmesh_client_resources(client, to.cast(), size, 1, count),
+            tickmesh_client_modifiers(client, to.cast(), size, 1, count),
+            tickmesh_client_platforms(client, to.cast(), size, 1, count),
+            tickmesh_client_projectiles(client, to.cast(), size, 1, count),
+        ]
+    }
+}
+
+#[test]
+fn every_list_checks_its_arguments_and_is_empty_unless_playing() {
+    let (stage, mut room, mut count) = (Stage::connecting(c"haven"), [0_u64; 32], 1);
+    let to = room.as_mut_ptr().cast();
+    assert_eq!((each_listing(stage.client(), to, 256, &mut count), count), ([Ok; 6], 0));
+
+    let stage = stage.join();
+    assert_eq!(each_listing(None, to, 256, &mut count), [NullPointer; 6]);
+    assert_eq!(each_listing(stage.client(), null_mut(), 256, &mut count), [NullPointer; 6]);
+    assert_eq!(each_listing(stage.client(), to, 256, null_mut()), [NullPointer; 6]);
+    assert_eq!(each_listing(stage.client(), to, 8, &mut count), [ShortBuffer; 6]);
+    let platforms = unsafe { tickmesh_client_platforms(stage.client(), to.cast(), 256, 1, &mut count) };
+    fails(platforms, ShortBuffer, "1 platforms of 3");
+
+    ok(tickmesh_client_disconnect(stage.client()));
+    assert_eq!(each_listing(stage.client(), to, 256, &mut count), [Ok; 6]);
+}
+
 #[test]
 fn null_pointers_are_refused() {
     let (mut stage, world, mut room) = (in_company(), world(c"field:20"), [0_u64; 32]);
@@ -75,6 +107,9 @@ fn null_pointers_are_refused() {
         is_null(tickmesh_client_get_int(client, 8, null(), to.cast()));
         is_null(tickmesh_client_find_kind(client, null(), to.cast()));
         is_null(tickmesh_client_is_door_open(client, null(), to.cast()));
+        is_null(tickmesh_client_use_ability(client, null(), to.cast()));
+        is_null(tickmesh_client_use_ability(None, c"dash".as_ptr(), to.cast()));
+        is_null(tickmesh_client_platform_name(None, 1, to.cast(), 256, null_mut()));
         is_null(tickmesh_client_disconnect(None));
         is_null(tickmesh_world_load(null(), to.cast()));
         is_null(tickmesh_world_load(c"field".as_ptr(), null_mut()));
@@ -145,6 +180,7 @@ fn invalid_utf8_is_refused() {
         fails(tickmesh_client_get_int(stage.client(), 8, bad, &mut 0), InvalidUtf8, "name");
         fails(tickmesh_client_find_kind(stage.client(), bad, &mut 0), InvalidUtf8, "name");
         fails(tickmesh_client_is_door_open(stage.client(), bad, &mut false), InvalidUtf8, "name");
+        fails(tickmesh_client_use_ability(stage.client(), bad, &mut false), InvalidUtf8, "name");
         fails(stage.command(0, b"\"\xC3\""), InvalidUtf8, "json");
     }
 }
@@ -178,6 +214,7 @@ fn calls_before_joining_and_after_leaving_are_in_the_wrong_state() {
     let is_over = |status| fails(status, WrongState, "the session is over: the player left");
     each_reading(stage.client(), room.as_mut_ptr().cast(), is_over);
     is_over(stage.update());
+    is_over(unsafe { tickmesh_client_use_ability(stage.client(), c"dash".as_ptr(), &mut false) });
     is_over(stage.command(0, b"{}"));
     is_over(unsafe { tickmesh_client_offer_token(stage.client(), stage.token.as_ptr(), stage.token.len()) });
     ok(unsafe { tickmesh_client_entities(stage.client(), null_mut(), 256, 0, &mut count) });
@@ -198,6 +235,8 @@ fn what_does_not_exist_is_not_found() {
         fails(tickmesh_client_kind_name(client, 2, null_mut(), 0, null_mut()), NotFound, "kind 2");
         fails(tickmesh_client_field_name(client, 0, 5, null_mut(), 0, null_mut()), NotFound, "field 5");
         fails(tickmesh_client_is_door_open(client, c"gate".as_ptr(), &mut false), NotFound, "gate");
+        fails(tickmesh_client_use_ability(client, c"dash".as_ptr(), &mut false), NotFound, "no ability \"dash\"");
+        fails(tickmesh_client_platform_name(client, 0, null_mut(), 0, null_mut()), NotFound, "platform 0");
     }
 }
 
@@ -219,7 +258,7 @@ fn numbers_out_of_range_are_refused() {
     unsafe {
         fails(tickmesh_client_send_command(stage.client(), 0, c"".as_ptr(), usize::MAX), InvalidArgument, "negative");
         fails(tickmesh_client_cast_ray(stage.client(), UP, Default::default(), 1.0, &mut 0.0), InvalidArgument, "ray");
-        let options = TickmeshOptions { tolerance_m: 0.0, patience_s: f32::INFINITY };
+        let options = TickmeshOptions { patience_s: f32::INFINITY, ..Default::default() };
         let status = tickmesh_client_connect(Some(&world), stage.token.as_ptr(), 2048, &options, 8, &mut null_mut());
         fails(status, InvalidArgument, "patience_s");
     }

@@ -33,3 +33,29 @@ fn every_reason_and_snap_cause_has_the_wires_number() {
         assert!(header.contains(&line), "the header lacks {line}");
     }
 }
+
+/// Each declaration of a header, with no comments and no spaces.
+fn declarations(header: &str) -> Vec<String> {
+    let paragraphs = header.split("\n\n").map(|paragraph| {
+        let code = paragraph.lines().filter(|line| !line.trim_start().starts_with("//"));
+        code.flat_map(str::split_whitespace).collect::<String>()
+    });
+    paragraphs.filter(|code| !code.is_empty()).collect()
+}
+
+#[test]
+fn all_of_release_1_is_kept_and_only_enums_and_sized_structs_have_grown() {
+    let current = declarations(include_str!("../include/tickmesh.h"));
+    let released = declarations(include_str!("release-1/tickmesh.h"));
+    let fixed = ["Vec3", "Quat", "Look", "Pose"].map(|name| format!("typedefstructTickmesh{name}{{"));
+    assert!(released.len() > 60, "the released header was not understood");
+
+    for old in released {
+        let may_grow = !fixed.iter().any(|start| old.starts_with(start));
+        let is_kept = match old.split_once('}').filter(|_| may_grow) {
+            Some((start, end)) => current.iter().any(|new| new.starts_with(start) && new.ends_with(end)),
+            None => current.contains(&old),
+        };
+        assert!(is_kept, "this has changed: {old}");
+    }
+}

@@ -46,7 +46,7 @@ pub struct TickmeshPose {
     pub position: TickmeshVec3,
     /// For a character, where it looks.
     pub rotation: TickmeshQuat,
-    /// In metres a second.
+    /// In metres a second. A rider's leaves out its platform's.
     pub velocity: TickmeshVec3,
 }
 

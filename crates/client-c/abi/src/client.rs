@@ -1,10 +1,10 @@
 //! A client's life: connecting, frames, commands and logging out.
 
 use std::ffi::c_char;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tickmesh_client::{Client, Config, Delivery, SendError, UdpClient};
+use tickmesh_client::{Client, Config, Delivery, SendError, UdpClient, World};
 
 use crate::event::EventReader;
 use crate::memory::{Growable, null, read_bytes, read_struct, utf8, write};
@@ -22,6 +22,7 @@ pub struct TickmeshClient(Mutex<Session>);
 pub(crate) struct Session {
     client: UdpClient,
     events: EventReader,
+    world: Arc<World>,
 }
 
 /// How to run a client. Zero is each field's default.
@@ -32,6 +33,10 @@ pub struct TickmeshOptions {
     pub tolerance_m: f32,
     /// How long to go on trying to resume a silent session. By default 100 s.
     pub patience_s: f32,
+    /// Unless it is 0, events of the type USED are reported.
+    pub ability_events: u32,
+    /// Unless it is 0, events of the types ENTERED, LEFT and CHANGED are reported.
+    pub entity_events: u32,
 }
 
 unsafe impl Growable for TickmeshOptions {
@@ -81,12 +86,21 @@ impl Session {
         &self.client
     }
 
+    pub(crate) fn world(&self) -> Arc<World> {
+        self.world.clone()
+    }
+
+    /// The client to list things from, which is there only while playing.
+    pub(crate) fn sight(&self) -> impl Iterator<Item = &UdpClient> {
+        (self.state() == TickmeshState::Playing).then_some(&self.client).into_iter()
+    }
+
     pub(crate) fn next_event(&mut self) -> TickmeshEvent {
         self.events.poll(&mut self.client)
     }
 
     /// The client, unless its session is over.
-    fn open(&mut self) -> Result<&mut UdpClient, Failure> {
+    pub(crate) fn open(&mut self) -> Result<&mut UdpClient, Failure> {
         match self.client.goodbye() {
             Some(goodbye) => Err(WrongState.because(format_args!("the session is over: {goodbye}"))),
             None => Ok(&mut self.client),
@@ -116,6 +130,7 @@ impl TickmeshOptions {
             }
         }
         config.tolerance_m = self.tolerance_m;
+        config.entity_events = self.entity_events != 0;
         if self.patience_s > 0.0 {
             config.patience = Duration::from_secs_f32(self.patience_s);
         }
@@ -139,14 +154,18 @@ pub unsafe extern "C" fn tickmesh_client_connect(
 ) -> TickmeshStatus {
     guard(|| unsafe {
         write(client, "client", std::ptr::null_mut())?;
-        let mut config = Config::new(world.ok_or_else(|| null("world"))?.0.clone());
+        let world = world.ok_or_else(|| null("world"))?.0.clone();
+        let options =
+            if options.is_null() { TickmeshOptions::default() } else { read_struct(options, options_size, "options")? };
+        let mut config = Config::new(world.clone());
         config.movement = MOVEMENT();
-        if !options.is_null() {
-            read_struct(options, options_size, "options")?.apply(&mut config)?;
-        }
+        options.apply(&mut config)?;
         let connected = UdpClient::connect(config, read_bytes(token, token_length, "token")?);
-        let session =
-            Session { client: connected.map_err(|error| InvalidToken.because(error))?, events: EventReader::default() };
+        let session = Session {
+            client: connected.map_err(|error| InvalidToken.because(error))?,
+            events: EventReader::new(&options),
+            world,
+        };
         write(client, "client", Box::into_raw(Box::new(TickmeshClient(Mutex::new(session)))))
     })
 }

@@ -52,6 +52,8 @@ pub struct TickmeshControls {
     pub helm_vector: TickmeshVec3,
     /// How the ship is turned. Unless `helm` is NONE, it must not be all zeros.
     pub helm_rotation: TickmeshQuat,
+    /// Unless it is 0, the player crouches, in a world that allows it. In water it dives.
+    pub crouch: u32,
 }
 
 unsafe impl Growable for TickmeshControls {
@@ -64,8 +66,9 @@ impl TickmeshControls {
         if ![self.right, self.forward, self.look.yaw, self.look.pitch].into_iter().all(f32::is_finite) {
             return Err(InvalidArgument.because("right, forward and look must be finite"));
         }
-        let controls =
-            Controls::walking([self.right, self.forward], self.look.yaw, self.look.pitch).pressing(Buttons(buttons));
+        let controls = Controls::walking([self.right, self.forward], self.look.yaw, self.look.pitch)
+            .pressing(Buttons(buttons))
+            .crouching(self.crouch != 0);
         let helm = match self.helm {
             helm if helm == TickmeshHelm::None as u32 => return Ok(controls),
             helm if helm == TickmeshHelm::Steer as u32 => Helm::Steer,

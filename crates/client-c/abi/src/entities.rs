@@ -5,10 +5,11 @@ use std::ffi::c_char;
 use tickmesh_client::{Client, Entity, EntityId, Value};
 
 use crate::client::with_session;
-use crate::memory::{Growable, check_size, null, read_string, write, write_string, write_struct};
+use crate::memory::{Growable, read_string, write, write_list, write_string, write_struct};
+use crate::platforms::platform_id;
 use crate::status::Failure;
-use crate::status::TickmeshStatus::{NotFound, ShortBuffer, WrongType};
-use crate::{TickmeshClient, TickmeshFieldType, TickmeshPose, TickmeshState, TickmeshStatus};
+use crate::status::TickmeshStatus::{NotFound, WrongType};
+use crate::{TickmeshClient, TickmeshFieldType, TickmeshPose, TickmeshStance, TickmeshStatus};
 
 /// The most entities that can be in view.
 pub const TICKMESH_MAX_ENTITIES: usize = 2048;
@@ -29,6 +30,10 @@ pub struct TickmeshEntity {
     pub is_character: u32,
     /// Where to draw it in this frame, interpolated.
     pub pose: TickmeshPose,
+    /// Whether it stands, crouches, swims or climbs.
+    pub stance: TickmeshStance,
+    /// The id of the platform that it rides, or zero.
+    pub platform: u32,
 }
 
 unsafe impl Growable for TickmeshEntity {
@@ -36,8 +41,15 @@ unsafe impl Growable for TickmeshEntity {
 }
 
 impl From<Entity<'_>> for TickmeshEntity {
-    fn from(Entity { id, kind_index, pose, .. }: Entity) -> Self {
-        Self { id: id.0, kind: kind_index.into(), is_character: id.is_character().into(), pose: pose.into() }
+    fn from(Entity { id, kind_index, pose, stance, platform, .. }: Entity) -> Self {
+        Self {
+            id: id.0,
+            kind: kind_index.into(),
+            is_character: id.is_character().into(),
+            pose: pose.into(),
+            stance: stance.into(),
+            platform: platform_id(platform),
+        }
     }
 }
 
@@ -45,8 +57,7 @@ fn find_entity(client: &Client, id: u64) -> Result<Entity<'_>, Failure> {
     client.entity(EntityId(id)).ok_or_else(|| NotFound.because(format_args!("entity {id} is not in view")))
 }
 
-/// Fills an array with the entities in view, the player's own aside, and sets `*count` to how many there are. There are
-/// none unless playing. If they are more than `capacity`, it fills the array, sets `*count`, and returns SHORT_BUFFER.
+/// Lists the entities in view, the player's own and the projectiles aside.
 ///
 /// Any thread. Keeps no pointer.
 #[unsafe(no_mangle)]
@@ -58,29 +69,12 @@ pub unsafe extern "C" fn tickmesh_client_entities(
     count: *mut usize,
 ) -> TickmeshStatus {
     with_session(client, |session| unsafe {
-        write(count, "count", 0)?;
-        check_size::<TickmeshEntity>(entity_size, "an entity")?;
-        if entities.is_null() && capacity > 0 {
-            return Err(null("entities"));
-        } else if session.state() != TickmeshState::Playing {
-            return Ok(());
-        }
-        let mut found = 0;
-        for entity in session.client().entities() {
-            if found < capacity {
-                write_struct(entities.byte_add(found * entity_size), entity_size, "an entity", || Ok(entity.into()))?;
-            }
-            found += 1;
-        }
-        write(count, "count", found)?;
-        if found > capacity {
-            return Err(ShortBuffer.because(format_args!("the array holds {capacity} entities of {found} in view")));
-        }
-        Ok(())
+        let in_view = session.sight().flat_map(|client| client.entities()).map(Into::into);
+        write_list(entities, entity_size, capacity, count, "entities", in_view)
     })
 }
 
-/// Gets one entity in view, which may be the player's own, while playing.
+/// Gets one entity in view, which may be the player's own or a projectile, while playing. It takes constant time.
 ///
 /// Any thread. Keeps no pointer.
 #[unsafe(no_mangle)]

@@ -2,11 +2,11 @@
 
 use std::ffi::c_char;
 
-use tickmesh_client::{Event, UdpClient};
+use tickmesh_client::{Client, Event, UdpClient};
 
 use crate::client::with_session;
 use crate::memory::{Growable, write_struct};
-use crate::{TickmeshClient, TickmeshStatus};
+use crate::{TickmeshClient, TickmeshOptions, TickmeshStatus};
 
 /// What happened. Ignore a value that you do not know.
 #[repr(u32)]
@@ -35,6 +35,14 @@ pub enum TickmeshEventType {
     Broadcast = 9,
     /// The session is over, for `reason`, which `text` puts in words. This is the last event.
     Disconnected = 10,
+    /// By its own prediction, the player has just used the ability that `text` names. It needs `ability_events`.
+    Used = 11,
+    /// `entity` is now listed by tickmesh_client_entities. This and the next two need `entity_events` in the options.
+    Entered = 12,
+    /// `entity` no longer is. After RESTARTED, all leave and enter again.
+    Left = 13,
+    /// The field that `text` names has a new value in `entity`, which is in view or is the player's own.
+    Changed = 14,
 }
 
 /// Why the server put the player somewhere.
@@ -103,13 +111,15 @@ pub struct TickmeshEvent {
     pub text: *const c_char,
     /// Its bytes, without that NUL.
     pub text_length: usize,
+    /// An entity's id.
+    pub entity: u64,
 }
 
 unsafe impl Growable for TickmeshEvent {
     const FIRST_BYTES: usize = 32 + 2 * size_of::<usize>();
 }
 
-fn describe(event: Event) -> Option<(TickmeshEvent, String)> {
+fn describe(event: Event, client: &Client) -> Option<(TickmeshEvent, String)> {
     use TickmeshEventType as Type;
     let mut fields = TickmeshEvent::default();
     let (event_type, text) = match event {
@@ -136,21 +146,50 @@ fn describe(event: Event) -> Option<(TickmeshEvent, String)> {
             fields.retry_after_s = goodbye.retry_after.unwrap_or_default().as_secs() as u32;
             (Type::Disconnected, goodbye.to_string())
         }
+        Event::Used(ability) => (Type::Used, ability),
+        Event::Entered(entity) => {
+            fields.entity = entity.0;
+            (Type::Entered, String::new())
+        }
+        Event::Left(entity) => {
+            fields.entity = entity.0;
+            (Type::Left, String::new())
+        }
+        Event::Changed { entity, field } => {
+            fields.entity = entity.0;
+            // An entity that has gone by the time of the poll has no value to read, so the change is skipped.
+            (Type::Changed, client.entity(entity)?.kind.fields.get(field)?.name.clone())
+        }
         _ => return None,
     };
     Some((TickmeshEvent { event_type, ..fields }, text))
 }
 
 /// Takes a client's events, and keeps the last one's text for the caller to read.
-#[derive(Default)]
 pub(crate) struct EventReader {
+    /// A program that was built before there were abilities must not get their events.
+    reports_uses: bool,
     /// With a NUL after it.
     text: String,
 }
 
 impl EventReader {
+    pub(crate) fn new(options: &TickmeshOptions) -> Self {
+        Self { reports_uses: options.ability_events != 0, text: String::new() }
+    }
+
+    fn next(&self, client: &mut UdpClient) -> Option<(TickmeshEvent, String)> {
+        loop {
+            let event = client.poll_event()?;
+            let is_wanted = self.reports_uses || !matches!(event, Event::Used(_));
+            if is_wanted && let Some(described) = describe(event, client) {
+                return Some(described);
+            }
+        }
+    }
+
     pub(crate) fn poll(&mut self, client: &mut UdpClient) -> TickmeshEvent {
-        let (event, text) = std::iter::from_fn(|| client.poll_event()).find_map(describe).unwrap_or_default();
+        let (event, text) = self.next(client).unwrap_or_default();
         self.text.clear();
         self.text.extend([&text, "\0"]);
         TickmeshEvent { text: self.text.as_ptr().cast(), text_length: text.len(), ..event }

@@ -61,6 +61,16 @@ pub struct TickmeshKind {
     pub half_extents: TickmeshVec3,
     /// How many fields it has.
     pub field_count: u32,
+    /// For the shape CHARACTER, the height of one who crouches. It is zero in a world where nobody can.
+    pub crouch_height_m: f32,
+    /// 1 if its entities are listed by tickmesh_client_projectiles, or else 0.
+    pub is_projectile: u32,
+    /// 1 if characters collide with its entities, or else 0.
+    pub is_solid: u32,
+    /// The least corner of the box that holds what they collide with, about the entity's position and before its yaw.
+    pub solid_min: TickmeshVec3,
+    /// The greatest corner of that box.
+    pub solid_max: TickmeshVec3,
 }
 
 unsafe impl Growable for TickmeshKind {
@@ -131,6 +141,7 @@ pub unsafe extern "C" fn tickmesh_client_kind(
 ) -> TickmeshStatus {
     with_session(client, |session| {
         let describe = || {
+            let world = session.world();
             let tuning = session.playing()?.surroundings().map(|around| *around.tuning).unwrap_or_default();
             let (radius_m, height_m, kind) =
                 (tuning.radius_m as f32, tuning.height_m as f32, find_kind(session.playing()?, kind)?);
@@ -140,7 +151,18 @@ pub unsafe extern "C" fn tickmesh_client_kind(
                 Shape::Box(half_extents) => (TickmeshShape::Box, half_extents),
                 _ => (TickmeshShape::None, Vec3::ZERO),
             };
-            Ok(TickmeshKind { shape, half_extents: half_extents.into(), field_count: kind.fields.len() as u32 })
+            let hull = kind.solid.as_ref().and_then(|solid| world.hull(solid));
+            let (solid_min, solid_max) = hull.map(|hull| hull.bounds()).unwrap_or_default();
+            Ok(TickmeshKind {
+                shape,
+                half_extents: half_extents.into(),
+                field_count: kind.fields.len() as u32,
+                crouch_height_m: if shape == TickmeshShape::Character { tuning.crouch_height_m as f32 } else { 0.0 },
+                is_projectile: kind.ballistics.is_some().into(),
+                is_solid: kind.solid.is_some().into(),
+                solid_min: solid_min.into(),
+                solid_max: solid_max.into(),
+            })
         };
         unsafe { write_struct(info, info_size, "info", describe) }
     })

@@ -6,6 +6,7 @@
 #![allow(unsafe_code, reason = "this is the boundary with C")]
 #![allow(clippy::missing_safety_doc, reason = "all functions share the contract that opens tickmesh.h")]
 
+mod abilities;
 mod axes;
 mod client;
 mod controls;
@@ -13,18 +14,23 @@ mod entities;
 mod event;
 mod kinds;
 mod memory;
+mod platforms;
 mod player;
+mod projectiles;
 mod stats;
 mod status;
 mod world;
 
+pub use abilities::*;
 pub use axes::*;
 pub use client::*;
 pub use controls::*;
 pub use entities::*;
 pub use event::*;
 pub use kinds::*;
+pub use platforms::*;
 pub use player::*;
+pub use projectiles::*;
 pub use stats::*;
 pub use status::{TickmeshStatus, tickmesh_last_error};
 pub use tickmesh_client::{Buttons, Input, Motion, Movement, Surroundings, walk};

@@ -21,7 +21,7 @@ pub(crate) fn null(name: &str) -> Failure {
     NullPointer.because(format_args!("{name} is NULL"))
 }
 
-pub(crate) fn check_size<T: Growable>(size: usize, name: &str) -> Result<(), Failure> {
+fn check_size<T: Growable>(size: usize, name: &str) -> Result<(), Failure> {
     const { assert!(T::FIRST_BYTES <= size_of::<T>()) };
     let status = if size < T::FIRST_BYTES { ShortBuffer } else { InvalidArgument };
     if (T::FIRST_BYTES..=MAX_STRUCT_BYTES).contains(&size) {
@@ -60,6 +60,34 @@ pub(crate) unsafe fn write_struct<T: Growable>(
     unsafe {
         to.copy_from_nonoverlapping((&raw const value).cast(), known);
         to.add(known).write_bytes(0, size - known);
+    }
+    Ok(())
+}
+
+/// Fills an array of structs of any release as far as it goes, and sets `*count` to how many there are in all.
+pub(crate) unsafe fn write_list<T: Growable>(
+    to: *mut T,
+    size: usize,
+    capacity: usize,
+    count: *mut usize,
+    name: &str,
+    items: impl Iterator<Item = T>,
+) -> Result<(), Failure> {
+    unsafe { write(count, "count", 0) }?;
+    check_size::<T>(size, "an element")?;
+    if to.is_null() && capacity > 0 {
+        return Err(null(name));
+    }
+    let mut found = 0;
+    for item in items {
+        if found < capacity {
+            unsafe { write_struct(to.byte_add(found * size), size, name, || Ok(item)) }?;
+        }
+        found += 1;
+    }
+    unsafe { write(count, "count", found) }?;
+    if found > capacity {
+        return Err(ShortBuffer.because(format_args!("the array holds {capacity} {name} of {found}")));
     }
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use std::ffi::c_char;
 
-use tickmesh_client::{Client, Mode, Vec3};
+use tickmesh_client::{Client, Mode, Stance, Vec3};
 
 use crate::client::{not_playing, with_session};
 use crate::memory::{Growable, read_string, write, write_string, write_struct};
+use crate::platforms::platform_id;
 use crate::status::TickmeshStatus::{InvalidArgument, NotFound};
 use crate::{TickmeshClient, TickmeshLook, TickmeshPose, TickmeshStatus, TickmeshVec3};
 
@@ -20,6 +21,32 @@ pub enum TickmeshMode {
     Seated = 1,
     /// The client, which flies a ship by the helm in its controls.
     Flying = 2,
+}
+
+/// How a character holds itself.
+#[repr(u32)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum TickmeshStance {
+    /// Upright, on the ground or in the air.
+    #[default]
+    Standing = 0,
+    /// Lower and slower.
+    Crouching = 1,
+    /// In deep water.
+    Swimming = 2,
+    /// On a ladder.
+    Climbing = 3,
+}
+
+impl From<Stance> for TickmeshStance {
+    fn from(stance: Stance) -> Self {
+        match stance {
+            Stance::Crouching => Self::Crouching,
+            Stance::Swimming => Self::Swimming,
+            Stance::Climbing => Self::Climbing,
+            _ => Self::Standing,
+        }
+    }
 }
 
 /// The local player in this frame.
@@ -56,7 +83,7 @@ pub struct TickmeshPlayer {
     pub next_input: u32,
     /// Ticks per second.
     pub tick_rate: u32,
-    /// From the feet to the eyes.
+    /// From the feet to the eyes, in its stance.
     pub eye_height_m: f32,
     /// While flying, the ship's top speed.
     pub ship_speed_m_s: f32,
@@ -64,6 +91,10 @@ pub struct TickmeshPlayer {
     pub ship_acceleration_m_s2: f32,
     /// While flying, the ball about the ship's centre that must stay clear of the level.
     pub ship_radius_m: f32,
+    /// Whether it stands, crouches, swims or climbs.
+    pub stance: TickmeshStance,
+    /// The id of the platform that it rides, or zero.
+    pub platform: u32,
 }
 
 unsafe impl Growable for TickmeshPlayer {
@@ -94,10 +125,12 @@ fn describe(client: &Client) -> Option<TickmeshPlayer> {
         custom: predicted.custom,
         next_input: client.next_input()?.into(),
         tick_rate: surroundings.rate.hz(),
-        eye_height_m: surroundings.tuning.eye_height_m(),
+        eye_height_m: surroundings.tuning.eye_height_in(predicted.stance),
         ship_speed_m_s: limits.map_or(0.0, |limits| limits.speed_m_s),
         ship_acceleration_m_s2: limits.map_or(0.0, |limits| limits.acceleration_m_s2),
         ship_radius_m: limits.map_or(0.0, |limits| limits.radius_m),
+        stance: predicted.stance.into(),
+        platform: platform_id(predicted.ride.map(|ride| ride.platform)),
     })
 }
 
@@ -149,7 +182,8 @@ pub unsafe extern "C" fn tickmesh_client_is_door_open(
     })
 }
 
-/// Gets how far a ray goes before it meets the level or a closed door, or `range_m` if it meets neither, while playing.
+/// Gets how far a ray goes before it meets the level, a closed door, a platform or a solid entity, while playing.
+/// That is `range_m` if it meets none.
 ///
 /// Any thread. Keeps no pointer.
 #[unsafe(no_mangle)]

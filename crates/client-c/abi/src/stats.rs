@@ -48,6 +48,12 @@ pub struct TickmeshStats {
     pub loss_up: f32,
     /// The present depth of the server's buffer of inputs.
     pub buffer_ticks: u32,
+    /// Uses of abilities that were predicted, and that the server confirmed.
+    pub abilities: u64,
+    /// Modifiers, pushes and impulses that the rules gave or ended, once the player has had an ability or a modifier.
+    pub surprises: u64,
+    /// Ticks on which the server had the player standing on a platform.
+    pub ridden_ticks: u64,
 }
 
 unsafe impl Growable for TickmeshStats {
@@ -76,6 +82,9 @@ impl From<Stats> for TickmeshStats {
             loss_down: stats.loss_down,
             loss_up: stats.loss_up,
             buffer_ticks: stats.buffer_ticks.into(),
+            abilities: stats.abilities,
+            surprises: stats.surprises,
+            ridden_ticks: stats.ridden_ticks,
         }
     }
 }

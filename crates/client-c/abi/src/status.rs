@@ -27,7 +27,7 @@ pub enum TickmeshStatus {
     InvalidWorld = 6,
     /// The player is not in the world yet, or the session is over.
     WrongState = 7,
-    /// There is no such entity in view, or no such kind, field or door.
+    /// There is no such entity in view, or no such kind, field, door, platform or ability.
     NotFound = 8,
     /// The field holds another type.
     WrongType = 9,

@@ -11,7 +11,7 @@ use crate::status::{TickmeshStatus, guard};
 /// A loaded world. It never changes, and any number of clients and threads may share it.
 pub struct TickmeshWorld(pub(crate) Arc<World>);
 
-/// Loads the same world as the server's: "frontier", "field", or the path of a world file or a level. It blocks.
+/// Loads the same world as the server's: "frontier", "haven", "field", or a world file's or level's path. It blocks.
 ///
 /// Any thread. The caller owns `*world`, and frees it with tickmesh_world_free. On failure it is NULL.
 #[unsafe(no_mangle)]

@@ -4,7 +4,7 @@
 
 use std::ffi::CStr;
 use std::net::UdpSocket;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -50,6 +50,15 @@ pub(crate) fn get<T: Default>(call: impl FnOnce(*mut T, usize) -> TickmeshStatus
     let mut value = T::default();
     ok(call(&mut value, size_of::<T>()));
     value
+}
+
+/// The result of a function that lists things.
+#[track_caller]
+pub(crate) fn list<T>(call: impl FnOnce(*mut T, usize, usize, *mut usize) -> TickmeshStatus) -> Vec<T> {
+    let (mut items, mut count) = (Vec::with_capacity(64), 0);
+    ok(call(items.as_mut_ptr(), size_of::<T>(), items.capacity(), &mut count));
+    unsafe { items.set_len(count) };
+    items
 }
 
 /// The result of a function that copies text.
@@ -106,13 +115,18 @@ pub(crate) struct Stage {
 impl Stage {
     /// A client that has not had a frame yet.
     pub(crate) fn connecting(source: &CStr) -> Self {
+        Self::connecting_with(source, None, 0)
+    }
+
+    pub(crate) fn connecting_with(source: &CStr, options: Option<&TickmeshOptions>, size: usize) -> Self {
+        let options = options.map_or(std::ptr::null(), std::ptr::from_ref);
         let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
         socket.set_nonblocking(true).unwrap();
         let address = socket.local_addr().unwrap();
         let request = TokenRequest { address, now_s: 0, lifetime_s: 600, timeout_s: 600, user_data: [0; _] };
         let token = ConnectToken::generate(&request, &KEY, &mut ChaCha20Rng::seed_from_u64(1)).to_bytes();
         let (world, mut client) = (world(source), null_mut());
-        ok(unsafe { tickmesh_client_connect(Some(&world), token.as_ptr(), token.len(), null(), 0, &mut client) });
+        ok(unsafe { tickmesh_client_connect(Some(&world), token.as_ptr(), token.len(), options, size, &mut client) });
         tickmesh_world_free(Some(world));
         Self {
             handle: Some(unsafe { Box::from_raw(client) }),
@@ -150,9 +164,13 @@ impl Stage {
         Self::connecting(c"field:100").join()
     }
 
-    pub(crate) fn join(mut self) -> Self {
+    pub(crate) fn join(self) -> Self {
+        self.join_with(welcome())
+    }
+
+    pub(crate) fn join_with(mut self, welcome: Welcome) -> Self {
         self.until(|stage| stage.hello.is_some());
-        self.say(&Message::System(ToClient::Welcome(welcome())));
+        self.say(&Message::System(ToClient::Welcome(welcome)));
         self.snapshot();
         self.event(TickmeshEventType::Joined);
         self
@@ -264,12 +282,20 @@ impl Stage {
         self.connection = Connection::new(self.origin.elapsed(), self.connection.stream().wrapping_add(1));
     }
 
-    /// Sends a message that fits one packet.
+    /// Sends a message: unreliably if it fits one packet.
     pub(crate) fn say(&mut self, message: &Message<ToClient>) {
         let (now, mut writer) = (self.origin.elapsed(), BitWriter::default());
-        self.connection.send(now, Delivery::Unreliable, message.encode()).unwrap();
-        self.connection.write_packet(now, (1_000, 1), &mut writer, |writer| _ = writer.flag(false));
-        self.send(writer.finish());
+        let is_long = self.connection.send(now, Delivery::Unreliable, message.encode()).is_err();
+        if is_long {
+            self.connection.send(now, Delivery::Reliable, message.encode()).unwrap();
+        }
+        loop {
+            self.connection.write_packet(now, (1_000, 1), &mut writer, |writer| _ = writer.flag(false));
+            self.send(writer.finish());
+            if !is_long || !self.connection.has_messages_due(now) {
+                break;
+            }
+        }
     }
 
     /// The payload of a snapshot of `header` and `entities`.
