@@ -52,7 +52,7 @@ pub use tickmesh_wire::input::{Buttons, Input};
 pub use tickmesh_wire::motion::{Angles, Motion, Ride, Stance};
 pub use tickmesh_wire::netcode::InvalidToken;
 pub use tickmesh_wire::notice::{Goodbye, Reason};
-pub use tickmesh_wire::schema::{Ballistics, Field, FieldInfo, FieldType, Kind, KindInfo, Shape, Solid, Value};
+pub use tickmesh_wire::schema::{Ballistics, Field, FieldInfo, FieldType, Kind, KindInfo, Shape, Size, Solid, Value};
 pub use tickmesh_wire::snapshot::{FlightLimits, Mode, SnapCause};
 pub use tickmesh_wire::{Delivery, EntityId, SendError, TickRate, Tuning, ZoneId};
 pub use tickmesh_world::{

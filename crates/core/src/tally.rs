@@ -84,6 +84,16 @@ pub enum Count {
     Projectiles,
     /// Inputs whose platform time was outside what is allowed.
     ClampedPlatformTimes,
+    /// Searches for a creature's way.
+    PathSearches,
+    /// Rectangles of navigation meshes that searches looked at.
+    PathSearchSteps,
+    /// Orders to creatures that ended because there was no way.
+    FailedOrders,
+    /// Tiles of navigation meshes that were built again for a door or a collider.
+    RebuiltTiles,
+    /// Placed entities that came back to their markers.
+    Respawns,
     /// Different mistakes that the rules made, such as naming a field that no kind has.
     Mistakes,
     /// Panics that stopped a zone.

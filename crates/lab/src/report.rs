@@ -161,6 +161,9 @@ impl fmt::Display for Report {
         if self.score.quests > 0 {
             write!(out, "\nquests      {}", self.score.quests)?;
         }
+        if self.score.kills + self.score.bites > 0 {
+            write!(out, "\nhunting     {} kills, {} bites", self.score.kills, self.score.bites)?;
+        }
         for (name, count) in &self.score.counts {
             write!(out, "\ncounted     {count} {name}")?;
         }

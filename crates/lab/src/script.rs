@@ -100,6 +100,10 @@ pub struct Score {
     pub trades: u64,
     /// Quests that a bot was told it finished.
     pub quests: u64,
+    /// Creatures that bots were told they killed.
+    pub kills: u64,
+    /// Bites that they suffered.
+    pub bites: u64,
     /// What [`Frame::count`] has added up.
     pub counts: BTreeMap<String, u64>,
     /// The first few different reasons that [`Frame::fail`] was given.
@@ -117,6 +121,8 @@ impl Score {
         self.max_takeoff_ms = self.max_takeoff_ms.max(other.max_takeoff_ms);
         self.trades += other.trades;
         self.quests += other.quests;
+        self.kills += other.kills;
+        self.bites += other.bites;
         for (name, amount) in &other.counts {
             *self.counts.entry(name.clone()).or_default() += amount;
         }

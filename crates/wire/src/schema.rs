@@ -7,6 +7,7 @@ use glam::Vec3;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::Tuning;
 use crate::bits::{BitReader, BitWriter};
 use crate::{DropReason, EntityId};
 
@@ -273,13 +274,30 @@ pub struct KindInfo {
     /// Set if it is a projectile. Its first five fields are then tickmesh's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ballistics: Option<Ballistics>,
+    /// Set if it is a character of another size than a player's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<Size>,
+}
+
+/// The measures of a character's upright capsule.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Size {
+    /// Half its width.
+    pub radius_m: f32,
+    /// From its feet to the top of its head.
+    pub height_m: f32,
 }
 
 impl KindInfo {
     /// A kind with no fields yet.
     #[doc(hidden)]
     pub fn new(name: &str, shape: Shape) -> Self {
-        Self { name: name.into(), shape, fields: Vec::new(), solid: None, ballistics: None }
+        Self { name: name.into(), shape, fields: Vec::new(), solid: None, ballistics: None, size: None }
+    }
+
+    /// The size of a character of this kind: its own, or else that of the world's players.
+    pub fn size_in(&self, tuning: &Tuning) -> Size {
+        self.size.unwrap_or(Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_m as f32 })
     }
 
     /// Adds a field.

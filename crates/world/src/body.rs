@@ -10,7 +10,7 @@ use tickmesh_wire::motion::{STEPS_PER_M, to_grid};
 
 use crate::scenery::Obstacle;
 use crate::surroundings::level;
-use crate::{Door, Surroundings};
+use crate::{Door, Surroundings, Triangle};
 
 /// Pushed this much clear of a wall, so that rounding to the grid cannot put it back in.
 const SKIN_M: f64 = 0.002;
@@ -64,7 +64,7 @@ pub(crate) struct Body {
 }
 
 impl Body {
-    fn new(tuning: &Tuning) -> Self {
+    pub(crate) fn new(tuning: &Tuning) -> Self {
         let (radius_m, height_m) = (tuning.radius_m, tuning.height_m);
         // The feet are rounded to the grid, and a step of exactly the tuned height must still be climbed.
         let step_m = tuning.step_height_m.max(radius_m * MIN_STEP_RADII) + SKIN_M;
@@ -187,6 +187,21 @@ impl Body {
             obstacle.triangles(bounds).for_each(|corners| body.add_face(corners));
         }
         body.depth_m(feet) <= SKIN_M
+    }
+
+    pub(crate) fn set_faces(&mut self, triangles: &[Triangle]) {
+        self.faces.clear();
+        for triangle in triangles {
+            self.add_face(triangle.map(|corner| corner.as_dvec3()));
+        }
+    }
+
+    /// The height at which it rests at about a place, unless a wall is in its way there.
+    pub(crate) fn rest_m(&self, feet: DVec3) -> Option<f64> {
+        let probe = self.probe(feet, feet);
+        let rested = on_grid(feet.with_y(probe.ground_m.filter(|ground_m| *ground_m >= feet.y - self.reach_m)?));
+        let from_wall = if (rested.y - feet.y).abs() <= SKIN_M { probe } else { self.probe(rested, rested) }.from_wall;
+        from_wall.is_none().then_some(rested.y)
     }
 
     /// How far it is in a wall.

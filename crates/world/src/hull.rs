@@ -113,7 +113,8 @@ impl Hull {
     }
 
     /// A box that holds it at a position, however it is turned.
-    pub(crate) fn bounds_at(&self, position: Vec3) -> (Vec3, Vec3) {
+    #[doc(hidden)]
+    pub fn bounds_at(&self, position: Vec3) -> (Vec3, Vec3) {
         let (min, max) = self.bounds();
         let across = Vec3::splat(self.radius_m);
         (position + (-across).with_y(min.y), position + across.with_y(max.y))

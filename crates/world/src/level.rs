@@ -68,7 +68,9 @@ impl Level {
         &self.shape
     }
 
-    pub(crate) fn hash(&self) -> u64 {
+    /// It is another for any other triangles.
+    #[doc(hidden)]
+    pub fn hash(&self) -> u64 {
         self.hash
     }
 
@@ -97,7 +99,8 @@ impl Level {
     }
 
     /// Whether the first triangle that a ray meets is seen from behind.
-    pub(crate) fn meets_back(&self, origin: Vec3, direction: Vec3) -> Option<bool> {
+    #[doc(hidden)]
+    pub fn meets_back(&self, origin: Vec3, direction: Vec3) -> Option<bool> {
         let hit = self.mesh().cast_local_ray_and_get_normal(&Ray::new(origin, direction), f32::MAX, false)?;
         Some(self.mesh().is_backface(hit.feature))
     }

@@ -9,6 +9,7 @@ pub mod character;
 mod error;
 mod file;
 pub mod flight;
+mod footing;
 mod hull;
 mod import;
 mod level;
@@ -25,6 +26,8 @@ mod volume;
 mod world;
 
 pub use error::WorldError;
+#[doc(hidden)]
+pub use footing::Footing;
 pub use glam::{DVec3, IVec3, Quat, Vec2, Vec3};
 pub use hull::{Hull, Placement};
 pub use level::{Level, Triangle, cuboid};

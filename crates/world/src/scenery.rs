@@ -90,6 +90,11 @@ impl Scenery {
         self.colliders.iter().map(|(&id, (hull, placement))| (id, hull, *placement))
     }
 
+    /// A box about each collider.
+    pub fn bounds(&self) -> impl Iterator<Item = (Vec3, Vec3)> {
+        self.colliders.values().map(|(hull, placement)| hull.bounds_at(placement.position()))
+    }
+
     /// Where the rules have sent platforms. It is a new allocation after every change.
     pub fn courses(&self) -> &Arc<Courses> {
         &self.courses

@@ -1,4 +1,4 @@
-//! Finds places to stand on a level whose author marked none.
+//! Finds places to stand where a level's author marked none.
 
 use glam::Vec3;
 use tickmesh_wire::{TickRate, Tuning};
@@ -7,6 +7,9 @@ use crate::{Map, Spawn, Surroundings, Triangle};
 
 /// Enough that a few hundred players do not start in a heap.
 const SAMPLES: u32 = 512;
+/// On its way out from its marker, a copy tests the ground this often, or less if it has far to go.
+const STRIDE_M: f32 = 1.0;
+const MAX_STRIDES: f32 = 32.0;
 const SIDES: [Vec3; 4] = [Vec3::X, Vec3::Z, Vec3::NEG_X, Vec3::NEG_Z];
 
 /// Points of the unit square, of which every run is evenly spread.
@@ -15,6 +18,29 @@ pub(crate) fn spread(index: u32) -> (f64, f64) {
         (0.5 + 0.754_877_666_246_692_7 * f64::from(index)).fract(),
         (0.5 + 0.569_840_290_998_053_2 * f64::from(index)).fract(),
     )
+}
+
+/// The place of one of a marker's copies: within a distance of the first, and with no wall or drop between them.
+pub(crate) fn scatter(map: &Map, tuning: &Tuning, centre: Vec3, spread_m: f32, index: u32) -> Vec3 {
+    if index == 0 || spread_m == 0.0 {
+        return centre;
+    }
+    let surroundings = Surroundings::new(map, tuning, TickRate::default(), &[]);
+    let (turn, share) = spread(index);
+    let (sin, cos) = libm::sincos(turn * std::f64::consts::TAU);
+    let way = Vec3::new(cos as f32, 0.0, sin as f32) * share.sqrt() as f32 * spread_m;
+    // It follows the ground, in strides that a wall or a ledge ends.
+    let (strides, eyes) = ((way.length() / STRIDE_M).ceil().clamp(1.0, MAX_STRIDES), Vec3::Y * tuning.eye_height_m());
+    let stride = way / strides;
+    let next = |&place: &Vec3| {
+        let above = place + stride + eyes;
+        let drop_m = surroundings
+            .is_clear(place + eyes, above)
+            .then(|| map.level.cast_ray(above, Vec3::NEG_Y, 2.0 * eyes.y))??;
+        Some(above - Vec3::Y * drop_m).filter(|&ground| map.zone_at(ground).rect.distance_m(ground) == 0.0)
+    };
+    let places: Vec<_> = std::iter::successors(Some(centre), next).take(strides as usize + 1).collect();
+    places.into_iter().rev().find_map(|place| surroundings.standing_place(place)).unwrap_or(centre)
 }
 
 /// Keeps the good places, unless there are none.

@@ -161,6 +161,17 @@ impl<'a> Surroundings<'a> {
         self.map.level.near(min, max).into_iter().map(|index| self.map.level.triangle(index)).chain(doors)
     }
 
+    /// The triangles that may meet a box, of all but the platforms.
+    #[doc(hidden)]
+    pub fn fixed_triangles(&self, bounds: (Vec3, Vec3)) -> Vec<Triangle> {
+        let mut triangles = Vec::from_iter(self.triangles(bounds, |_| false));
+        for collider in self.obstacles(bounds).iter().filter(|it| matches!(it.source, Source::Entity(_))) {
+            let placed = collider.triangles((bounds.0.as_dvec3(), bounds.1.as_dvec3()));
+            triangles.extend(placed.map(|corners| corners.map(|corner| corner.as_vec3())));
+        }
+        triangles
+    }
+
     /// Moves a character by its velocity for one tick: up steps and slopes, along walls, and down to the ground.
     /// Gravity is the caller's to add. A grounded character with no upward velocity keeps to the ground.
     pub fn slide(&self, motion: &mut Motion) {

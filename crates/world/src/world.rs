@@ -118,6 +118,9 @@ pub struct Map {
     pub water: Vec<Volume>,
     /// Where they climb.
     pub ladders: Vec<Volume>,
+    /// Whether the spawn points are any places to stand on a bare level, of which a server has yet to choose.
+    #[doc(hidden)]
+    pub has_found_spawns: bool,
 }
 
 impl Map {
@@ -156,6 +159,12 @@ impl Map {
     /// The spawn point for a number, such as a character's id. Consecutive numbers get different ones.
     pub fn spawn(&self, number: u64) -> Spawn {
         self.spawns[(number % self.spawns.len() as u64) as usize]
+    }
+
+    /// Places to stand that are spread evenly over its ground.
+    #[doc(hidden)]
+    pub fn find_spawns(&self, tuning: &Tuning) -> Result<Vec<Spawn>, String> {
+        crate::spawn::find(self, tuning)
     }
 
     /// The id of the private copy of this map that has this key.
@@ -201,7 +210,8 @@ impl World {
     #[doc(hidden)]
     pub fn from_level(level: Level) -> Result<Self, String> {
         let mut map = Map::bare(level);
-        map.spawns = crate::spawn::find(&map, &Tuning::default())?;
+        map.spawns = map.find_spawns(&Tuning::default())?;
+        map.has_found_spawns = true;
         Ok(Self::with_maps(vec![map]))
     }
 
@@ -334,6 +344,7 @@ impl Map {
             platforms: vec![],
             water: vec![],
             ladders: vec![],
+            has_found_spawns: false,
         }
     }
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use tickmesh_core::game::{Action, Delivery, EntityId, Mode, Vec3};
 
-use crate::{BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT, abilities};
+use crate::{
+    BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT, WOLF, abilities, wolf,
+};
 
 pub(crate) const FULL_HEALTH: i64 = 100;
 pub(crate) const RANGE_M: f32 = 60.0;
@@ -58,7 +60,9 @@ pub(crate) fn hurt(cx: &mut Cx, target: EntityId, by: EntityId, damage: i64, pus
     }
     let Some(health) = health else { return };
     cx.set(target, HEALTH, (health - damage).max(0));
-    if health <= damage {
+    if cx.kind(target) == Some(WOLF) {
+        if health <= damage { wolf::die(cx, target, by) } else { wolf::notice(cx, target, by) }
+    } else if health <= damage {
         cx.disembark(target);
         cx.modify(target, DEAD, Duration::MAX);
         cx.event(target, Delivery::Reliable, &Event::Died { by });

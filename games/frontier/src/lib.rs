@@ -1,8 +1,8 @@
-//! The sample game: fighting, abilities, ships, crates, pick-ups, trade, chat, a chest, a vendor and a quest, written against the
-//! public API alone.
+//! The sample game: fighting, abilities, wolves, ships, crates, pick-ups, trade, chat, a chest, a vendor and a quest,
+//! written against the public API alone.
 //!
-//! It runs in any world. At each marker named `ship`, `crate`, `creature`, `pickup`, `chest`, `vendor` or `warden` it
-//! puts one, and a marker named `portal` leads to the crypt. It knows the areas `shrine`, `town` and `wilds`.
+//! It runs in any world. At each marker named `ship`, `crate`, `creature`, `wolf`, `pickup`, `chest`, `vendor` or `warden`
+//! it puts one, and a marker named `portal` leads to the crypt. It knows the areas `shrine`, `town` and `wilds`.
 
 mod abilities;
 mod characters;
@@ -14,6 +14,7 @@ pub mod scripts;
 mod things;
 mod trade;
 mod vendor;
+mod wolf;
 
 use std::time::Duration;
 
@@ -55,6 +56,11 @@ pub struct State {
     choices: characters::Choices,
     /// How far a player is with the warden's quest.
     pub quest: Quest,
+    /// Whom a wolf hunts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prey: Option<EntityId>,
+    /// How often a wolf has been skinned, in all its lives.
+    pub pelts: u32,
 }
 
 /// What entities tell each other, and themselves.
@@ -75,6 +81,11 @@ pub enum Message {
     TurnIn,
     Melt,
     Reveal,
+    Roam,
+    Bite,
+    GiveUp,
+    Rest,
+    Skin { by: EntityId },
 }
 
 impl Game for Frontier {
@@ -102,6 +113,7 @@ impl Game for Frontier {
             KindSpec::prop(WARDEN, Shape::None).placed(),
             KindSpec::projectile(FLAME, Ballistics::new(0.4, 2.0, Duration::from_secs(2))),
             KindSpec::solid(ICE, Solid::Boxes(vec![(Vec3::new(-2.5, -1.0, -0.3), Vec3::new(2.5, 2.5, 0.3))])),
+            wolf::kind(),
         ]
     }
 
@@ -147,6 +159,7 @@ impl Game for Frontier {
     fn placed(&self, cx: &mut Cx, entity: EntityId, _: bool) {
         match cx.kind(entity) {
             Some(CREATURE) => things::settle_creature(cx, entity),
+            Some(WOLF) => wolf::roam(cx, entity),
             Some(VENDOR) => vendor::open_shop(cx, entity),
             _ => {}
         }
@@ -175,6 +188,12 @@ impl Game for Frontier {
 
     fn landed(&self, cx: &mut Cx, flame: EntityId, hit: Option<Hit>) {
         abilities::landed(cx, flame, hit);
+    }
+
+    fn sensed(&self, cx: &mut Cx, wolf: EntityId, player: EntityId, is_in_range: bool) {
+        if is_in_range {
+            wolf::notice(cx, wolf, player);
+        }
     }
 
     fn command(&self, cx: &mut Cx, player: EntityId, command: Command) {
@@ -218,6 +237,11 @@ impl Game for Frontier {
             Message::Restock => vendor::count_stock(cx, to),
             Message::Melt => cx.despawn(to),
             Message::Reveal => abilities::reveal(cx, to),
+            Message::Roam => wolf::roam(cx, to),
+            Message::Bite => wolf::bite(cx, to),
+            Message::GiveUp => wolf::give_up(cx, to),
+            Message::Rest => wolf::rest(cx, to),
+            Message::Skin { by } => wolf::skin(cx, to, by),
             // These are only ever the messages of payments.
             Message::Buy { .. } | Message::TurnIn => {}
         }
@@ -226,6 +250,7 @@ impl Game for Frontier {
     fn paid(&self, cx: &mut Cx, entity: EntityId, message: Message, outcome: Outcome) {
         match message {
             Message::Open { by } => chest::paid(cx, entity, by, outcome),
+            Message::Skin { by } => wolf::paid(cx, entity, by, outcome),
             Message::TurnIn => quest::paid(cx, entity, outcome),
             Message::Take { by } => {
                 cx.event(

@@ -25,6 +25,8 @@ pub const WARDEN: Kind = Kind("warden");
 pub const FLAME: Kind = Kind("flame");
 /// A wall that melts.
 pub const ICE: Kind = Kind("ice");
+/// It hunts whoever comes near.
+pub const WOLF: Kind = Kind("wolf");
 
 /// Spent by sprinting and dashing.
 pub const STAMINA: Resource = Resource("stamina");
@@ -53,7 +55,7 @@ pub const SNARE: Ability = Ability("snare");
 pub const WALL: Ability = Ability("wall");
 /// Calls a horse. It takes a second of standing still.
 pub const MOUNT: Ability = Ability("mount");
-/// Hides the player for 6 s, or until it casts a spell at someone.
+/// Hides the player for 6 s, or until it attacks.
 pub const STEALTH: Ability = Ability("stealth");
 /// Every ability.
 pub const ABILITIES: [Ability; 12] =
@@ -69,7 +71,7 @@ pub const ROOTED: Modifier = Modifier("rooted");
 pub const MOUNTED: Modifier = Modifier("mounted");
 
 /// Every item of the ledger.
-pub const ITEMS: [&str; 5] = ["gold", "gems", "herbs", "oil", "medals"];
+pub const ITEMS: [&str; 6] = ["gold", "gems", "herbs", "oil", "medals", "pelts"];
 
 /// A player's name.
 pub const NAME: Field<String> = Field::new("name");
@@ -83,6 +85,8 @@ pub const GOLD: Field<i64> = Field::new("gold");
 pub const GEMS: Field<i64> = Field::new("gems");
 /// Whether a pick-up can be taken.
 pub const RIPE: Field<bool> = Field::new("ripe");
+/// Whether a dead wolf can be skinned.
+pub const PELT: Field<bool> = Field::new("pelt");
 /// How many characters a chest has paid.
 pub const OPENED: Field<i64> = Field::new("opened");
 /// What a vendor sells, each item with its price.
@@ -164,7 +168,7 @@ pub enum Command {
     Whisper { to: EntityId, text: String },
     /// Take up fighting, or give it up. Attacking takes it up too.
     Hostile(bool),
-    /// Leave the ship; or else use the pick-up, chest, ship or door within reach.
+    /// Leave the ship; or else use the pick-up, chest, dead wolf, ship or door within reach.
     Use,
     /// At a portal: enter this party's crypt, or leave it.
     Portal { party: String },
@@ -215,4 +219,10 @@ pub enum Event {
     TurnedIn { done: bool },
     /// Where the player stands, and all that it has.
     Journal { quest: Quest, bag: Balances },
+    /// A wolf has bitten the player. That hurts only one who fights.
+    Bitten { by: EntityId },
+    /// The player has killed a wolf.
+    Killed { wolf: EntityId },
+    /// The player has got a wolf's pelt.
+    Skinned { wolf: EntityId },
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::RngExt;
 use tickmesh_core::game::{Angles, Buttons, Destination, EntityId, Input, Kind, Mode, Payment, Vec3};
 
-use crate::{CHEST, Cx, HEALTH, Message, RIPE, SKIFF, State};
+use crate::{CHEST, Cx, HEALTH, Message, PELT, RIPE, SKIFF, State};
 
 const REACH_M: f32 = 4.0;
 /// A creature that has strayed this far turns for home.
@@ -46,6 +46,8 @@ pub(crate) fn use_nearest(cx: &mut Cx, player: EntityId) {
     for thing in cx.near(here, REACH_M) {
         if cx.get(thing, RIPE) == Some(true) {
             return cx.send(thing, &Message::Take { by: player });
+        } else if cx.get(thing, PELT) == Some(true) {
+            return cx.send(thing, &Message::Skin { by: player });
         } else if cx.kind(thing) == Some(CHEST) {
             return cx.send(thing, &Message::Open { by: player });
         } else if cx.board(player, thing) {

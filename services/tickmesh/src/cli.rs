@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
 
 use crate::log::say;
-use crate::{admin, bots, data, dev, services, tools};
+use crate::{admin, bots, data, dev, services, tools, world};
 
 /// One seamless world over many servers
 #[derive(Parser)]
@@ -32,25 +32,12 @@ pub(crate) enum Command {
     Lag(tools::LagFlags),
     /// Work with world files and levels
     #[command(subcommand)]
-    World(WorldVerb),
+    World(world::Verb),
     /// Read a database as this build would
     #[command(subcommand)]
     Data(data::Verb),
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum WorldVerb {
-    /// Summarise a world, or say what is wrong with it
-    Check {
-        /// A world file, a .glb, .gltf or .obj level, or a built-in: frontier, haven or field
-        #[arg(value_name = "W")]
-        world: PathBuf,
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
-    },
 }
 
 fn variable(flag: &str) -> String {

@@ -94,7 +94,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
             (None, None) => Secret::random(),
         };
     let (api_key, transport) = (check_api_key(flags.api_key, &listening)?, Tls::default().load()?);
-    let (world, settings) = (flags.world.load(&rules)?, flags.settings.settings()?);
+    let (world, settings) = (flags.world.load_to_run(&rules)?, flags.settings.settings()?);
     let scripts = scripts.find(&flags.script)?;
     let (control, replica) = (Process::default(), Replica::default());
     flags.logs.start(&control.metrics)?;

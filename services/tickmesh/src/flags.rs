@@ -5,22 +5,59 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use etcetera::BaseStrategy;
 use tickmesh_control::Retention;
 use tickmesh_core::{Rules, Settings};
 use tickmesh_world::World;
 
 use crate::log::say;
+use crate::table::plain;
 
 #[derive(Args)]
 pub(crate) struct WorldFlag {
     /// A world file, a .glb, .gltf or .obj level, or a built-in: frontier, haven or field
     #[arg(long, value_name = "W", required = false)]
     world: PathBuf,
+    #[command(flatten)]
+    cache: CacheFlag,
 }
 
 impl WorldFlag {
     pub(crate) fn load(&self, rules: &Rules) -> anyhow::Result<Arc<World>> {
         Ok(load_world(&self.world, rules)?.0.into())
+    }
+
+    /// With its spawn points and navigation meshes, as zones need it.
+    pub(crate) fn load_to_run(&self, rules: &Rules) -> anyhow::Result<Arc<World>> {
+        let (mut world, _) = load_world(&self.world, rules)?;
+        self.cache.choose_spawns(&mut world, rules);
+        rules.load_meshes(&world);
+        print_cache_warnings(rules);
+        Ok(world.into())
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct CacheFlag {
+    /// A folder for navigation meshes, which can be emptied at any time [default: tickmesh in the user's cache folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+impl CacheFlag {
+    /// Chooses those of bare levels. This and every later mesh is cached.
+    pub(crate) fn choose_spawns(&self, world: &mut World, rules: &Rules) {
+        let users = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("tickmesh"));
+        if let Some(folder) = self.cache.clone().or_else(users) {
+            rules.meshes().cache_in(folder);
+        }
+        rules.choose_spawns(world);
+    }
+}
+
+pub(crate) fn print_cache_warnings(rules: &Rules) {
+    for warning in rules.meshes().take_warnings() {
+        say(format_args!("warning: {}", plain(&warning)));
     }
 }
 

@@ -31,6 +31,7 @@ mod runtime;
 mod services;
 mod table;
 mod tools;
+mod world;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -123,7 +124,7 @@ impl App {
             Command::Bots(flags) => runtime::block_on(bots::run(flags, rules, scripts)),
             Command::Sim(flags) => tools::sim(flags, rules, &scripts),
             Command::Lag(flags) => runtime::block_on(tools::lag(flags)),
-            Command::World(cli::WorldVerb::Check { world, json }) => tools::check_world(&world, &rules, json),
+            Command::World(verb) => world::run(verb, &rules),
             Command::Data(verb) => runtime::block_on(data::run(verb, &rules)),
             Command::Completions { shell } => cli::print_completions(shell, self.world),
         }

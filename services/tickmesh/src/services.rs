@@ -199,7 +199,7 @@ pub(crate) async fn control(flags: ControlFlags, rules: Arc<Rules>) -> anyhow::R
 pub(crate) async fn zone(flags: ZoneFlags, rules: Arc<Rules>) -> anyhow::Result<()> {
     let ZoneFlags { database, world, control, grpc, public_grpc: public_address, threads, shared } = flags;
     let (secret, transport) = (shared.secret()?, shared.tls.load()?);
-    let (listener, process, world) = (bind_tcp("--grpc", grpc)?, shared.start(None)?, world.load(&rules)?);
+    let (listener, process, world) = (bind_tcp("--grpc", grpc)?, shared.start(None)?, world.load_to_run(&rules)?);
     let Some(store) = database.open(&process).await? else { return Ok(()) };
     let threads = threads.map_or_else(cores, Into::into);
     let config =

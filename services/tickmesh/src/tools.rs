@@ -1,22 +1,19 @@
-//! `sim`, `lag` and `world check`.
+//! `sim` and `lag`.
 
 use std::fmt;
-use std::io::Write;
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
-use serde_json::json;
 use tickmesh_core::Rules;
 use tickmesh_lab::{Link, Proxy, Report, Setup, Sighting, Sim};
 use tickmesh_service::ServiceError;
 use tokio_util::sync::CancellationToken;
 
 use crate::bots::{self, RunFlags, Scripts};
-use crate::flags::{SettingFlags, duration, load_world};
+use crate::flags::{SettingFlags, duration};
 use crate::log::say;
 use crate::runtime::cancel_on_signal;
 use crate::services::public_address;
@@ -68,7 +65,7 @@ pub(crate) fn sim(
     if let Err(why) = rules.new_character("bot-0", &run.scripting.character_data) {
         anyhow::bail!("the game refuses a bot's character, with this --character-data: {why}");
     }
-    let mut setup = Setup::with_rules(run.world.load(&rules)?, rules, run.seed);
+    let mut setup = Setup::with_rules(run.world.load_to_run(&rules)?, rules, run.seed);
     setup.settings = settings.settings()?;
     (setup.zone_servers, setup.gateways) = if faults { (3, 2) } else { (2, 1) };
     let (mut sim, bar) = (Sim::new(setup), bots::progress_bar(&run)?);
@@ -127,31 +124,4 @@ pub(crate) async fn lag(LagFlags { listen, to, link, seed, limit }: LagFlags) ->
     say(format_args!("forwarding {} to {to}", proxy.address()?));
     let should_stop = move || stop.is_cancelled() || limit.is_some_and(|limit| start.elapsed() > limit);
     Ok(tokio::task::spawn_blocking(move || proxy.run(should_stop)).await??)
-}
-
-pub(crate) fn check_world(source: &Path, rules: &Rules, is_json: bool) -> anyhow::Result<()> {
-    let ((world, warnings), out) = (load_world(source, rules)?, &mut std::io::stdout().lock());
-    if is_json {
-        let triangles: usize = world.maps.iter().map(|map| map.level.triangles().len()).sum();
-        let spawns: Vec<_> = world.maps[0].spawns.iter().map(|spawn| spawn.position).collect();
-        return Ok(writeln!(out, "{}", json!({ "triangles": triangles, "spawns": spawns, "warnings": warnings }))?);
-    }
-    let (versions, name) = (world.versions(rules.movement()), plain(&source.display().to_string()));
-    writeln!(out, "{name} is playable: {} Hz, view radius {} m", world.rate.hz(), world.view_radius_m)?;
-    writeln!(out, "level version {:016x}, movement version {:x}", versions.level, versions.movement)?;
-    for map in &world.maps {
-        let ((min, max), triangles) = (map.level.bounds(), map.level.triangles().len());
-        let kind = if map.instanced { "instanced map" } else { "map" };
-        writeln!(out, "{kind} {}: {triangles} triangles, from {min:.1} to {max:.1}", plain(&map.name))?;
-        let [spawns, doors, markers, areas] = [map.spawns.len(), map.doors.len(), map.markers.len(), map.areas.len()];
-        writeln!(out, "  {spawns} spawn points, {doors} doors, {markers} markers, {areas} areas")?;
-        let [platforms, water, ladders] = [map.platforms.len(), map.water.len(), map.ladders.len()];
-        if platforms + water + ladders > 0 {
-            writeln!(out, "  {platforms} platforms, {water} volumes of water, {ladders} ladders")?;
-        }
-        for zone in map.zones.iter().filter(|_| !map.instanced) {
-            writeln!(out, "  zone {}: from {:.1} to {:.1}", plain(&zone.name), zone.rect.min, zone.rect.max)?;
-        }
-    }
-    Ok(())
 }

@@ -27,7 +27,7 @@ pub(crate) struct ZoneMetrics {
     phases: [Histogram; 5],
     round_trip: Histogram,
     buffer: Histogram,
-    by_zone: [IntGaugeVec; 4],
+    by_zone: [IntGaugeVec; 5],
     queues: IntGaugeVec,
     hosted: IntGauge,
     game_events: IntCounterVec,
@@ -150,6 +150,12 @@ impl ZoneMetrics {
             by_zone: [
                 metrics.gauges("zone_players", "Players in the world.", "zone", &labels),
                 metrics.gauges("zone_entities", "Entities that zones own, players included.", "zone", &labels),
+                metrics.gauges(
+                    "zone_sleeping_entities",
+                    "Those of them that sleep, or wait to respawn.",
+                    "zone",
+                    &labels,
+                ),
                 metrics.gauges("zone_ghosts", "Copies of neighbours' entities.", "zone", &labels),
                 metrics.gauges(
                     "zone_unloadable_entities",
@@ -186,7 +192,7 @@ impl ZoneMetrics {
     }
 
     pub(crate) fn take_census(&self, share: &mut Share, census: Census) {
-        let values = [1, census.links.len(), census.entities, census.ghosts, census.unloadable];
+        let values = [1, census.links.len(), census.entities, census.sleepers, census.ghosts, census.unloadable];
         for (part, value) in share.own.iter_mut().zip(values.into_iter().chain(census.queues)) {
             part.set(value as i64);
         }

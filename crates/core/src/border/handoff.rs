@@ -17,7 +17,7 @@ use crate::format::storage::{NewInstance, Request, Row};
 use crate::format::travel::{Destination, TravelFailure};
 use crate::format::{self, Settings};
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, HANDOFF_MARGIN_M, Simulation};
+use crate::simulation::{Entity, Simulation};
 use crate::tally::Count;
 
 /// How often the database is asked to open an instance that is not up yet.
@@ -174,13 +174,9 @@ fn crossings(simulation: &Simulation) -> Vec<Departure> {
         return departures;
     }
     for entity in simulation.scene().iter_own().filter(|entity| entity.pilot.is_none()) {
-        let position = entity.position();
-        let outside_m = site.rect().distance_m(position);
-        if outside_m > HANDOFF_MARGIN_M && !simulation.players().has_journey(entity.id) {
-            let area = site.map().zone_at(position);
-            if outside_m > area.rect.distance_m(position) + HANDOFF_MARGIN_M {
-                departures.push(Departure { id: entity.id, zone: area.id });
-            }
+        if let Some(zone) = site.next_owner(entity.position()).filter(|_| !simulation.players().has_journey(entity.id))
+        {
+            departures.push(Departure { id: entity.id, zone });
         }
     }
     departures

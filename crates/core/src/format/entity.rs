@@ -15,6 +15,7 @@ use tickmesh_wire::{EntityId, Tick, ZoneId};
 
 use super::Epoch;
 use super::audience::{Audience, SavedAudience};
+use super::intent::Intent;
 use super::ledger::Receipt;
 use super::payment::PendingPayment;
 use super::placement::Placed;
@@ -80,6 +81,11 @@ pub(crate) struct SavedEntity {
     /// It may have no room to stand.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_crouching: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) intent: Option<Intent>,
+    /// Set while it waits to respawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) returns_at: Option<Duration>,
 }
 
 /// A place on a platform, which is elsewhere by the time that the row is read.
@@ -143,6 +149,12 @@ pub(crate) struct EntityImage {
     pub(crate) watchers: Vec<(ZoneId, Tick)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) flown: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) intent: Option<Intent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) returns_at: Option<Duration>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) areas: Vec<String>,
 }
 
 /// An entity's replicated fields, as its owner sees them and as everyone else does.

@@ -9,6 +9,7 @@ pub mod directory;
 pub(crate) mod effect;
 pub mod entity;
 mod epoch;
+pub(crate) mod intent;
 pub mod ledger;
 pub mod mesh;
 pub mod order;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tickmesh_nav::Meshes;
 use tickmesh_wire::ability::Ability;
 use tickmesh_wire::input::{Input, VIEW_STEPS};
 use tickmesh_wire::schema::{Field, FieldType};
@@ -35,7 +36,7 @@ use crate::tally::Tally;
 use crate::zone::{Env, Zone};
 
 /// More than a zone takes to load its most entities, a piece at each tick.
-const MAX_LOADING_TICKS: u32 = 100;
+const MAX_LOADING_TICKS: u32 = 250;
 
 /// A world's main map as one zone, driven by a test. A panic in the rules fails the test.
 pub struct Harness<G> {
@@ -71,7 +72,7 @@ impl<G: Game> Harness<G> {
     /// # Panics
     /// If the game's kinds are wrongly declared, or it refuses the world.
     pub fn strict(game: G, world: World) -> Self {
-        Self::start(game, world, Some(Strictness::default()))
+        Self::start(game, world, Some(Strictness::default()), Arc::default())
     }
 
     /// Starts a zone that lets those pass.
@@ -79,11 +80,19 @@ impl<G: Game> Harness<G> {
     /// # Panics
     /// If the game's kinds are wrongly declared, or it refuses the world.
     pub fn new(game: G, world: World) -> Self {
-        Self::start(game, world, None)
+        Self::start(game, world, None, Arc::default())
     }
 
-    fn start(game: G, mut world: World, strictness: Option<Strictness>) -> Self {
-        let rules = Rules::new(game).unwrap_or_else(|problem| panic!("{problem}"));
+    /// The same, with meshes that may be built or cached already.
+    #[doc(hidden)]
+    pub fn with_meshes(game: G, world: World, meshes: Arc<Meshes>) -> Self {
+        Self::start(game, world, None, meshes)
+    }
+
+    fn start(game: G, mut world: World, strictness: Option<Strictness>, meshes: Arc<Meshes>) -> Self {
+        let mut rules = Rules::new(game).unwrap_or_else(|problem| panic!("{problem}"));
+        rules.share_meshes(meshes);
+        rules.choose_spawns(&mut world);
         let warnings = rules.check_world(&world).unwrap_or_else(|problem| panic!("{problem}"));
         let warning = world.warnings().first().cloned().or(warnings.first().map(ToString::to_string));
         if let Some(warning) = warning.filter(|_| strictness.is_some()) {
@@ -213,7 +222,7 @@ impl<G: Game> Harness<G> {
         let SavedEntity { kind, placed, .. } = format::decode(saved).ok()?;
         let (placed, simulation) = (placed?, self.zone.simulation_mut());
         let is_there = |marker: &Marker| marker.id == placed.marker && marker.name == kind;
-        let mut entities = simulation.scene().iter_own();
+        let mut entities = simulation.scene().iter_all_own();
         Some(entities.find(|entity| simulation.site().marker_of(entity).is_some_and(is_there))?.id)
     }
 

@@ -12,7 +12,7 @@ pub use rand;
 pub use tickmesh_wire::ability::{Ability, AbilityMove, AbilitySpec, Modifier, ModifierSpec, Resource, ResourceSpec};
 pub use tickmesh_wire::input::{Buttons, Input};
 pub use tickmesh_wire::motion::{Angles, Motion, Ride, Stance};
-pub use tickmesh_wire::schema::{Ballistics, Field, FieldType, Shape, Solid, Value};
+pub use tickmesh_wire::schema::{Ballistics, Field, FieldType, Shape, Size, Solid, Value};
 pub use tickmesh_wire::snapshot::{FlightLimits, Mode};
 pub use tickmesh_wire::{Delivery, EntityId, TickRate, Tuning, ZoneId};
 pub use tickmesh_world::{
@@ -23,6 +23,7 @@ pub use tickmesh_world::{
 pub use self::harness::Harness;
 pub use crate::format::audience::{Group, Visibility};
 pub use crate::format::entity::Saved;
+pub use crate::format::intent::Order;
 pub use crate::format::ledger::{Holder, Move, Outcome, Transfer};
 pub use crate::format::payment::{Balances, Payment};
 pub use crate::format::travel::{Destination, TravelFailure};

@@ -34,6 +34,9 @@ use crate::hosting::Outbox;
 use crate::simulation::{Entity, Simulation, markers};
 use crate::tally::Count;
 
+/// A creature that has only moved is saved once in so many rounds, since thousands may roam.
+const ROAMING_ROUNDS: u64 = 10;
+
 /// Several rounds of saving.
 const LOCK_MEMORY: Duration = Duration::from_secs(15);
 
@@ -136,7 +139,7 @@ impl Checkpoints {
 
     /// For a zone that has moved to a server with another world file.
     pub(crate) fn follow_markers(&mut self, simulation: &mut Simulation, outbox: &mut Outbox) {
-        let own = simulation.scene().iter_own().map(|entity| entity.id);
+        let own = simulation.scene().iter_all_own().map(|entity| entity.id);
         let retired: Vec<_> = own.filter(|&id| simulation.site().placements().is_retired(id)).collect();
         for id in retired {
             self.save_leaver(id, simulation, outbox);
@@ -191,7 +194,7 @@ impl Checkpoints {
             due @ (Due::Round | Due::Piece) => {
                 let in_transit: BTreeMap<_, _> = in_transit.map(|row| (row.id, row)).collect();
                 if matches!(due, Due::Round) {
-                    let ids = self.changed_entities(simulation).chain(in_transit.keys().copied()).collect();
+                    let ids = self.changed_entities(simulation, ending).chain(in_transit.keys().copied()).collect();
                     self.saver.begin_round(now, simulation.tick(), ids, ending);
                 }
                 self.send_piece(now, &in_transit, simulation, outbox);
@@ -200,10 +203,19 @@ impl Checkpoints {
     }
 
     /// A player is saved even if it has not moved, since that is how its zone learns of a fence or a ban.
-    fn changed_entities(&self, simulation: &Simulation) -> impl Iterator<Item = EntityId> {
-        let saved = simulation.scene().iter().filter(|entity| entity.is_saved(simulation.rules()));
-        let changed = saved.filter(|it| it.id.is_character() || it.touched || it.changed > self.saver.saved_through());
-        changed.map(|entity| entity.id)
+    fn changed_entities(&self, simulation: &Simulation, ending: Ending) -> impl Iterator<Item = EntityId> {
+        let (since, round) = (self.saver.saved_through(), self.saver.next_round());
+        let has_changed = move |entity: &&Entity| match entity.mind {
+            None => entity.id.is_character() || entity.touched || entity.changed > since,
+            Some(_) => {
+                let is_its_turn =
+                    ending != Ending::No || entity.id.0.wrapping_add(round).is_multiple_of(ROAMING_ROUNDS);
+                entity.edited >= since || is_its_turn && entity.changed > entity.row_tick
+            }
+        };
+        let changed =
+            simulation.scene().iter().filter(has_changed).chain(simulation.scene().sleepers_edited_since(since));
+        changed.filter(|entity| entity.is_saved(simulation.rules())).map(|entity| entity.id)
     }
 
     fn send_piece(

@@ -12,7 +12,7 @@ use crate::format::entity::{SavedEntity, SavedRide};
 use crate::format::storage::{Character, MAX_SAVED_BYTES, Owner, Row};
 use crate::format::travel::Place;
 use crate::simulation::rules::Rules;
-use crate::simulation::{Entity, Revival, Simulation};
+use crate::simulation::{Entity, Mind, Revival, Simulation};
 
 /// An entity made from its row, and what else the row says.
 pub(super) struct Stored {
@@ -53,6 +53,8 @@ pub(super) fn to_saved(entity: &Entity, rules: &Rules, map: &Map, rate: TickRate
         audience: entity.audience.as_ref().map(|audience| by_name::save_audience(audience, info)),
         ride: entity.motion.ride.and_then(|ride| by_name::save_ride(ride, map)),
         is_crouching: entity.motion.stance == Stance::Crouching,
+        intent: entity.intent(),
+        returns_at: entity.returns_at,
     }
 }
 
@@ -106,6 +108,8 @@ pub(super) fn from_row(row: &Row, rules: &Rules, rate: TickRate, now: Tick) -> R
     entity.receipts = saved.receipts;
     entity.payments = saved.payments;
     entity.placed = saved.placed;
+    entity.mind = saved.intent.map(Mind::new);
+    entity.returns_at = saved.returns_at;
     entity.row_tick = row.tick;
     entity.revival = Some(Revival { saved: row.tick, loaded: now });
     entity.state = Some(rules.unpack(&saved.state)?);

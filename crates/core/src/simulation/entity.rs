@@ -9,16 +9,18 @@ use glam::{IVec3, Vec3};
 use rapier3d::dynamics::RigidBodyHandle;
 use tickmesh_wire::ability::Status;
 use tickmesh_wire::entity::{EntityState, Transform};
-use tickmesh_wire::input::Input;
+use tickmesh_wire::input::{Buttons, Input};
 use tickmesh_wire::motion::{Motion, Ride, STEPS_PER_M, Stance, round};
 use tickmesh_wire::schema::{KindInfo, Value};
 use tickmesh_wire::{EntityId, Tick, TickRate, ZoneId};
 use tickmesh_world::projectile::Trajectory;
 
+use super::Mind;
 use super::rules::Rules;
 use crate::format::Epoch;
 use crate::format::audience::Audience;
 use crate::format::entity::{EntityImage, Fields, Ghost};
+use crate::format::intent::Intent;
 use crate::format::ledger::Receipt;
 use crate::format::payment::PendingPayment;
 use crate::format::placement::Placed;
@@ -84,6 +86,14 @@ pub(crate) struct Entity {
     pub(super) watchers: Vec<(ZoneId, Tick)>,
     /// Set if it is a projectile: how many ticks of its flight have been tested.
     pub(super) flown: Option<f64>,
+    /// Each own creature has one.
+    pub(crate) mind: Option<Box<Mind>>,
+    /// The last tick at which it changed otherwise than by its own steps.
+    pub(crate) edited: Tick,
+    /// Set while it waits to respawn.
+    pub(crate) returns_at: Option<Duration>,
+    /// The ids of the areas that the rules have been told it is in.
+    pub(super) areas: Vec<String>,
 }
 
 impl Entity {
@@ -140,6 +150,10 @@ impl Entity {
             audience: image.audience,
             watchers: image.watchers,
             flown: image.flown,
+            mind: image.intent.map(Mind::new),
+            edited: Tick(0),
+            returns_at: image.returns_at,
+            areas: image.areas,
         }
     }
 
@@ -170,7 +184,34 @@ impl Entity {
             audience: self.audience.clone(),
             watchers: self.watchers.clone(),
             flown: self.flown,
+            intent: self.intent(),
+            returns_at: self.returns_at,
+            areas: self.areas.clone(),
         }
+    }
+
+    /// Unless there is nothing to it.
+    pub(crate) fn intent(&self) -> Option<Intent> {
+        self.mind.as_ref().map(|mind| &mind.intent).filter(|it| it.order.is_some() || !it.sensed.is_empty()).cloned()
+    }
+
+    /// Has a server-driven character stop, and face as it does.
+    pub(super) fn stand_still(&mut self) {
+        self.steering = Input::new(Buttons::NONE, [0; 2], self.motion.angles);
+    }
+
+    /// Makes it as new, but for its private state and its dealings with the ledger.
+    pub(super) fn forget_life(&mut self, rules: &Rules) {
+        self.fields = Fields::default();
+        self.complete_fields(&rules.kind(self.kind).info);
+        self.timers.clear();
+        self.steering = Input::default();
+        self.track = Track::default();
+        (self.mind, self.status, self.owner, self.body) = (None, None, None, None);
+        if let Some(audience) = &mut self.audience {
+            *audience = Arc::new(Audience { revision: audience.revision.saturating_add(1), ..Audience::default() });
+        }
+        self.touched = true;
     }
 
     pub(crate) fn position(&self) -> Vec3 {
@@ -284,6 +325,8 @@ impl Entity {
         self.timers.clear();
         self.status = None;
         self.watchers.clear();
+        self.mind = None;
+        self.areas.clear();
     }
 
     /// Returns whether replication may have something new to see.

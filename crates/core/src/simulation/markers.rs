@@ -84,8 +84,10 @@ pub(crate) fn follow_marker(simulation: &mut Simulation, id: EntityId) {
         // It is older than the list of placements, and may have walked or been pushed since.
         None => (false, simulation.rules.kind(entity.kind).motor == Motor::None),
     };
-    if let Some(entity) = simulation.scene.own_mut(id) {
-        entity.placed = Some(placed);
+    let Some(entity) = simulation.scene.own_mut(id) else { return };
+    entity.placed = Some(placed);
+    if entity.returns_at.is_some() {
+        return;
     }
     if has_moved {
         simulation.affect(id, Effect::Teleport(marker.position, Some(motion_at(marker).angles)));
@@ -94,7 +96,7 @@ pub(crate) fn follow_marker(simulation: &mut Simulation, id: EntityId) {
 }
 
 pub(crate) fn follow_markers(simulation: &mut Simulation) {
-    let ids: Vec<_> = simulation.scene.iter_own().map(|entity| entity.id).collect();
+    let ids: Vec<_> = simulation.scene.iter_all_own().map(|entity| entity.id).collect();
     for id in ids {
         follow_marker(simulation, id);
     }

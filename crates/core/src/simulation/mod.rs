@@ -3,11 +3,15 @@
 //! [`Simulation::step`] runs ticks. Between two steps, the other methods here bring entities and players in and out.
 //! All that concerns anything outside comes out as an [`Output`].
 
+mod areas;
 mod audiences;
 mod calls;
+mod cells;
 pub(crate) mod courses;
+mod creatures;
 mod doors;
 mod entity;
+pub(crate) mod image;
 pub(crate) mod markers;
 mod mistakes;
 mod movement;
@@ -17,29 +21,33 @@ mod physics;
 mod players;
 mod posts;
 mod projectiles;
+mod respawns;
 mod rewind;
 pub(crate) mod rules;
 mod scene;
 mod ships;
 mod site;
+mod sleepers;
 mod statuses;
 mod step;
 mod timers;
 mod watches;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
-use tickmesh_wire::course::Courses;
 use tickmesh_wire::motion::Stance;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{Capabilities, DropReason, EntityId, Tick, ZoneId};
 
+use self::areas::Areas;
 use self::calls::Calls;
 use self::courses::Drive;
+use self::creatures::Creatures;
+pub(crate) use self::creatures::Mind;
 use self::doors::Doors;
 pub(crate) use self::entity::Entity;
 pub use self::entity::Revival;
@@ -53,7 +61,7 @@ pub use self::rewind::{Hit, Moment};
 use self::rules::{Arrival, Hook, Rules};
 pub(crate) use self::scene::Scene;
 use self::ships::Ships;
-pub(crate) use self::site::{HANDOFF_MARGIN_M, Site};
+pub(crate) use self::site::Site;
 pub(crate) use self::step::TickInput;
 use self::timers::Timers;
 use self::watches::Watches;
@@ -66,7 +74,6 @@ use crate::format::peer::Sighting;
 use crate::format::player::AvatarImage;
 use crate::format::ticket::SessionId;
 use crate::format::travel::{Journey, Place, TravelFailure};
-use crate::format::zone::CallsImage;
 use crate::tally::{Count, Tally};
 
 /// The longest that the rules can keep a character whose session has ended.
@@ -87,6 +94,9 @@ pub(crate) struct Simulation {
     posts: Posts,
     calls: Calls,
     watches: Watches,
+    creatures: Creatures,
+    /// Set if a kind reports its areas.
+    areas: Option<Areas>,
     drives: BTreeMap<u16, Drive>,
     rng: Xoshiro256PlusPlus,
     /// Apart from the game's, so that what it draws does not depend on where the borders are.
@@ -100,23 +110,11 @@ pub(crate) struct Simulation {
     tally: Tally,
 }
 
-/// All of a simulation, for a migration.
-pub(crate) struct SimulationImage {
-    pub(crate) tick: Tick,
-    pub(crate) last_entity: u32,
-    pub(crate) last_call: u64,
-    pub(crate) entities: Vec<EntityImage>,
-    pub(crate) players: Vec<(EntityId, SessionId, AvatarImage)>,
-    pub(crate) open_doors: BTreeSet<u16>,
-    pub(crate) posts: VecDeque<(EntityId, Post)>,
-    pub(crate) calls: Option<CallsImage>,
-    pub(crate) instance_key: Option<String>,
-    pub(crate) courses: Courses,
-}
-
 impl Simulation {
     pub(crate) fn new(site: Arc<Site>, rules: Arc<Rules>, generation: u32, tick: Tick, seed: &mut impl Rng) -> Self {
         Self {
+            areas: rules.kinds().iter().any(|spec| spec.reports_areas).then(|| Areas::new(site.map())),
+            creatures: Creatures::default(),
             scene: Scene::new(site.clone(), rules.clone(), tick),
             site,
             rules,
@@ -297,6 +295,7 @@ impl Simulation {
 
     /// Takes an own entity out of the world.
     pub(crate) fn remove(&mut self, id: EntityId) -> Option<Entity> {
+        areas::leave_all(self, id);
         if let Some(entity) = self.scene.own(id) {
             self.outputs.push(Output::Removed(id, entity.epoch));
         }
@@ -418,6 +417,7 @@ impl Simulation {
     /// Readies an entity to go to another zone. Returns it, and the ship that goes with it.
     pub(crate) fn prepare_to_depart(&mut self, id: EntityId) -> Vec<EntityId> {
         if self.players.has_journey(id) {
+            areas::leave_all(self, id);
             if let Some(entity) = self.scene.own(id).filter(|_| !self.site.is_instance()) {
                 self.players.set_exit(id, Place { map: self.site.map().name.clone(), position: entity.position() });
             }
@@ -489,50 +489,6 @@ impl Simulation {
             self.players.insert(id, place, session, avatar);
             self.ships().sync(id);
         }
-    }
-
-    /// Empties it.
-    pub(crate) fn take_image(&mut self) -> SimulationImage {
-        courses::issue_drives(self);
-        let calls = std::mem::take(&mut self.calls);
-        SimulationImage {
-            tick: self.tick,
-            last_entity: self.last_entity,
-            last_call: calls.last_request(),
-            entities: self.scene.drain().map(|entity| entity.to_image(&self.rules, self.site.rate())).collect(),
-            players: self.players.drain(),
-            open_doors: self.doors.open().clone(),
-            posts: self.posts.take_all(),
-            calls: Some(calls.into_image()),
-            instance_key: self.instance_key.take(),
-            courses: Courses::clone(self.scene.scenery().courses()),
-        }
-    }
-
-    /// Fills a new simulation. After an error it is of no use.
-    pub(crate) fn load_image(&mut self, image: SimulationImage) -> Result<(), String> {
-        self.tick = image.tick;
-        self.last_entity = image.last_entity;
-        self.doors = Doors::new(image.open_doors);
-        self.instance_key = image.instance_key;
-        courses::learn(self, &image.courses);
-        self.scene.carry(image.tick);
-        self.calls = Calls::from_image(image.calls, image.last_call);
-        for entity in image.entities {
-            if entity.ghost.is_none() {
-                self.admit(Entity::from_image(entity, &self.rules, self.site.rate())?);
-            } else if self.scene.get(entity.id).is_none() {
-                self.scene.insert(Entity::ghost_from_image(entity, self.site.rate()));
-            }
-        }
-        for (id, session, avatar) in image.players {
-            self.seat(id, session, avatar);
-        }
-        for (to, post) in image.posts {
-            self.posts.push(to, post);
-        }
-        self.scene.publish(self.tick, &self.players, self.doors.switches());
-        Ok(())
     }
 
     #[cfg(test)]

@@ -3,7 +3,7 @@
 use glam::IVec3;
 use tickmesh_wire::input::{Buttons, Input, VIEW_STEPS};
 use tickmesh_wire::snapshot::{Mode, SnapCause};
-use tickmesh_wire::{EntityId, Short, Tick};
+use tickmesh_wire::{EntityId, Short, Tick, TickRate, Tuning};
 use tickmesh_world::character::{self, Acts};
 use tickmesh_world::{MAX_PLATFORM_SPEED_M_S, Surroundings, flight};
 
@@ -12,6 +12,9 @@ use super::players::Players;
 use super::rules::{Motor, Rules};
 use super::scene::Scene;
 use super::ships::Ships;
+
+/// A creature on its way gets up to speed within this long, or it would miss its corners.
+const TURN_S: f64 = 1.0 / 16.0;
 
 pub(super) struct Mover<'a> {
     scene: &'a mut Scene,
@@ -82,11 +85,17 @@ impl<'a> Mover<'a> {
         let (entities, scenery) = self.scene.all_own_in_scenery();
         let surroundings = self.level.with_scenery(scenery, tick.0 as f64);
         for entity in entities {
-            let is_creature = !entity.id.is_character() && self.rules.kind(entity.kind).motor == Motor::Legs;
-            if is_creature && !is_idle(entity, &surroundings) {
-                entity.motion.platform_time = last_time;
-                self.rules.stepper().step(&surroundings, &mut entity.motion, &mut entity.status, &entity.steering);
-                entity.touched = true;
+            let spec = self.rules.kind(entity.kind);
+            if !entity.id.is_character() && spec.motor == Motor::Legs {
+                let mut tuning = spec.tuning(self.level.tuning);
+                let input = steer(entity, &mut tuning, surroundings.rate);
+                let mut surroundings = surroundings;
+                surroundings.tuning = &tuning;
+                if !is_idle(entity, &input, &surroundings) {
+                    entity.motion.platform_time = last_time;
+                    self.rules.stepper().step(&surroundings, &mut entity.motion, &mut entity.status, &input);
+                    entity.touched = true;
+                }
             }
             if let Some(pilot) = entity.pilot {
                 occupied.push((pilot, entity.id));
@@ -107,13 +116,25 @@ impl<'a> Mover<'a> {
     }
 }
 
-fn is_idle(creature: &Entity, surroundings: &Surroundings) -> bool {
+/// The input of a server-driven character: what its order or the crowd makes it do, or else what the rules have set.
+fn steer(creature: &mut Entity, tuning: &mut Tuning, rate: TickRate) -> Input {
+    let Some(mind) = &mut creature.mind else { return creature.steering };
+    let speed_m_s = mind.speed_m_s().map_or(tuning.walk_speed_m_s, f64::from);
+    let Some(input) = mind.steer(&creature.motion, speed_m_s as f32, rate) else { return creature.steering };
+    tuning.walk_speed_m_s = speed_m_s;
+    tuning.ground_acceleration_m_s2 = tuning.ground_acceleration_m_s2.max(speed_m_s / TURN_S);
+    creature.steering.angles = input.angles;
+    input
+}
+
+fn is_idle(creature: &Entity, input: &Input, surroundings: &Surroundings) -> bool {
     let is_still = creature.motion.grounded && creature.motion.velocity == IVec3::ZERO && !creature.touched;
     let has_timers = creature.status.as_ref().is_some_and(|status| status.is_counting());
     let reach_m = surroundings.tuning.height_m as f32 + MAX_PLATFORM_SPEED_M_S * surroundings.rate.seconds() as f32;
     is_still
-        && creature.steering.axes == [0; 2]
-        && creature.steering.buttons == Buttons::NONE
+        && input.axes == [0; 2]
+        && input.buttons == Buttons::NONE
+        && (creature.mind.is_none() || input.angles == creature.motion.angles)
         && !has_timers
         && !surroundings.is_platform_near(creature.position(), reach_m)
 }

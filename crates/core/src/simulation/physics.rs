@@ -4,9 +4,9 @@ use glam::Vec3;
 use rapier3d::prelude::*;
 use rustc_hash::FxHashMap;
 use slab::Slab;
+use tickmesh_wire::EntityId;
 use tickmesh_wire::motion::Angles;
-use tickmesh_wire::schema::Shape;
-use tickmesh_wire::{EntityId, Tuning};
+use tickmesh_wire::schema::{Shape, Size};
 use tickmesh_world::{Hull, Placement, Scenery, Surroundings};
 
 use super::entity::Entity;
@@ -114,12 +114,11 @@ impl Physics {
     }
 
     /// Lets a walking character push the bodies that it touches. They never push back, so its client predicts exactly.
-    pub(super) fn push_by(&mut self, character: &Entity, tuning: &Tuning) {
+    pub(super) fn push_by(&mut self, character: &Entity, Size { radius_m, height_m }: Size) {
         let (feet, velocity) = (character.position(), character.motion.velocity_m_s().as_vec3().with_y(0.0));
         if velocity == Vec3::ZERO {
             return;
         }
-        let (radius_m, height_m) = (tuning.radius_m as f32, tuning.height_m as f32);
         let reach =
             Aabb::new(feet - Vec3::new(radius_m, 0.0, radius_m), feet + Vec3::new(radius_m, height_m, radius_m));
         let touched =

@@ -1,10 +1,11 @@
 //! Tests rays and spheres against entities where they were at some recent moment.
 
-use glam::Vec3;
+use glam::{Quat, Vec3};
 use rapier3d::math::Pose;
 use rapier3d::parry::query::Ray;
 use rapier3d::parry::shape::{Ball, Capsule, Cuboid, Shape as Solid};
-use tickmesh_wire::schema::Shape;
+use tickmesh_wire::motion::Stance;
+use tickmesh_wire::schema::{KindInfo, Shape, Size};
 use tickmesh_wire::{EntityId, Tuning};
 use tickmesh_world::Surroundings;
 
@@ -13,6 +14,9 @@ use super::scene::Scene;
 use super::{Entity, Simulation};
 use crate::format::records::Record;
 use crate::frame::Track;
+
+/// How far a creature is taken to have come since any moment that can be tested.
+const CREATURE_ROAM_M: f32 = 50.0;
 
 /// A moment of the recent past, as one player saw it or as it is now.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -59,30 +63,33 @@ impl<'a> Rewind<'a> {
     /// Calls `test` with an entity's hit box, made larger on every side, unless a point that is `gap_m` from a query
     /// shows that it cannot have touched that.
     fn visit(&self, entity: &Entity, margin_m: f32, gap_m: impl Fn(Vec3) -> f32, test: impl FnOnce(&dyn Solid, &Pose)) {
-        let (tuning, shape) = (self.surroundings.tuning, self.rules.kind(entity.kind).info.shape);
+        let (tuning, info) = (self.surroundings.tuning, &self.rules.kind(entity.kind).info);
         // A track does not show how far a platform has taken its entity.
         let carried_m = if entity.motion.ride.is_some() { Track::CARRIED_M } else { 0.0 };
-        let reach_m = size_m(shape, tuning) + margin_m + carried_m;
+        let (shape, reach_m) = (info.shape, size_m(info, tuning) + margin_m + carried_m);
         let latest = |record: &Record| match record.state.transform.platform() {
             Some(_) => entity.position(),
             None => record.state.transform.position_m(),
         };
         if shape == Shape::None
             || self.moment.ignored.contains(&Some(entity.id))
-            || entity.track.latest().is_none_or(|record| gap_m(latest(record)) > reach_m + entity.track.roam_m())
+            || gap_m(entity.track.latest().map_or_else(|| entity.position(), latest)) > reach_m + entity.track.roam_m()
         {
             return;
         }
         let on_deck = |platform, point| self.surroundings.point_on(platform, point);
+        // A creature that sleeps has no history, and has long been where it is.
+        let asleep = || entity.mind.as_ref().map(|_| (entity.position(), Quat::IDENTITY, Stance::Standing));
         let Some((position, rotation, stance)) =
-            entity.track.pose_at(self.moment.tick, self.surroundings.rate, on_deck)
+            entity.track.pose_at(self.moment.tick, self.surroundings.rate, on_deck).or_else(asleep)
         else {
             return;
         };
         let pose = Pose::from_parts(position, rotation);
         match shape {
             Shape::Character => {
-                let (radius_m, height_m) = (tuning.radius_m as f32, tuning.height_in(stance) as f32);
+                let player = Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_in(stance) as f32 };
+                let Size { radius_m, height_m } = info.size.unwrap_or(player);
                 let capsule = Capsule::new(Vec3::Y * radius_m, Vec3::Y * (height_m - radius_m), radius_m + margin_m);
                 test(&capsule, &Pose::from_translation(position));
             }
@@ -90,6 +97,16 @@ impl<'a> Rewind<'a> {
             Shape::Box(half_m) => test(&Cuboid::new(half_m + margin_m), &pose),
             _ => {}
         }
+    }
+
+    /// The entities that may have touched a box. Only those that are no creatures are all tried, however far off.
+    fn candidates(&self, min: Vec3, max: Vec3) -> impl Iterator<Item = &'a Entity> {
+        let (scene, reach_m) = (self.scene, self.rules.largest_shape_m(self.surroundings.tuning));
+        let (min, max) = (min - reach_m, max + reach_m);
+        let is_near =
+            move |position: Vec3| position.clamp(min.min(max), max.max(min)).distance(position) < CREATURE_ROAM_M;
+        let awake = scene.iter().filter(move |entity| entity.mind.is_none() || is_near(entity.position()));
+        awake.chain(scene.sleepers().cells().in_box(min, max).filter_map(|(_, id)| scene.get(id)))
     }
 
     /// Where a ray with a unit direction meets the level, a door, a platform or a placed collider.
@@ -108,7 +125,8 @@ impl<'a> Rewind<'a> {
     /// The first thing that a ray with a unit direction meets.
     pub(super) fn cast_ray(&self, ray: &Ray, range_m: f32) -> Option<Hit> {
         let mut first = self.first_wall(ray, range_m);
-        for entity in self.scene.iter() {
+        let end = ray.point_at(first.map_or(range_m, |hit| hit.distance_m).min(1e5));
+        for entity in self.candidates(ray.origin.min(end), ray.origin.max(end)) {
             first = self.meet(entity, ray, first.map_or(range_m, |hit| hit.distance_m).max(0.0), 0.0).or(first);
         }
         first
@@ -125,7 +143,7 @@ impl<'a> Rewind<'a> {
     /// The entities that a sphere overlaps, and that no wall hides from `origin`.
     pub(super) fn overlap(&self, origin: Vec3, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
         let mut found = Vec::new();
-        for entity in self.scene.iter() {
+        for entity in self.candidates(centre - radius_m, centre + radius_m) {
             self.visit(
                 entity,
                 0.0,
@@ -143,9 +161,9 @@ impl<'a> Rewind<'a> {
 }
 
 /// How far a hit box reaches from its entity's position.
-pub(super) fn size_m(shape: Shape, tuning: &Tuning) -> f32 {
-    match shape {
-        Shape::Character => tuning.height_m as f32,
+pub(super) fn size_m(kind: &KindInfo, tuning: &Tuning) -> f32 {
+    match kind.shape {
+        Shape::Character => kind.size_in(tuning).height_m,
         Shape::Ball(radius_m) => radius_m,
         Shape::Box(half_m) => half_m.length(),
         _ => 0.0,

@@ -8,6 +8,7 @@ use glam::Vec3;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use tickmesh_wire::course::Courses;
+use tickmesh_wire::input::Input;
 use tickmesh_wire::motion::Angles;
 use tickmesh_wire::{EntityId, Tick, ZoneId};
 use tickmesh_world::{Hull, Rect, Scenery, character};
@@ -17,10 +18,11 @@ use super::physics::Physics;
 use super::players::Players;
 use super::rules::{Motor, Rules};
 use super::site::Site;
+use super::sleepers::Sleepers;
 use crate::format::audience::Audience;
 use crate::format::entity::Ghost;
 use crate::format::peer::Sighting;
-use crate::frame::{Frame, Identity, OwnState, Showing};
+use crate::frame::{Frame, Identity, OwnState, Showing, Track};
 
 /// A ghost that has not been told of for this long is out of sight, or its zone is down.
 const GHOST_LIFETIME: Duration = Duration::from_millis(1_800);
@@ -31,6 +33,12 @@ pub(crate) struct Scene {
     /// An entity's index here is its place, which is the same in the frame.
     entities: Slab<Entity>,
     places: FxHashMap<EntityId, usize>,
+    /// One more than the last place that has ever been in use.
+    end: usize,
+    /// These have no place, and are in no frame.
+    sleepers: Sleepers,
+    /// Whether a creature of its own has ever been here.
+    has_creatures: bool,
     physics: Option<Box<Physics>>,
     frame: Arc<Frame>,
     /// The places that the frame shows as they no longer are.
@@ -38,6 +46,8 @@ pub(crate) struct Scene {
     /// Those of them whose entities have appeared or jumped.
     fresh: Vec<usize>,
     scenery: Scenery,
+    /// A box about each collider that has come or gone since they were last taken.
+    changed_solids: Vec<(Vec3, Vec3)>,
     /// By kind.
     hulls: Vec<Option<Hull>>,
     /// The places of riders and projectiles, and of some that no longer are.
@@ -59,23 +69,77 @@ impl Scene {
             rules,
             entities: Slab::new(),
             places: FxHashMap::default(),
+            end: 0,
+            sleepers: Sleepers::default(),
+            has_creatures: false,
+            changed_solids: Vec::new(),
             physics: None,
             changed: Vec::new(),
             fresh: Vec::new(),
         }
     }
 
-    /// Ghosts included.
+    /// Ghosts and sleepers included.
     pub(crate) fn len(&self) -> usize {
-        self.entities.len()
+        self.entities.len() + self.sleepers.len()
     }
 
+    /// All but the sleepers.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Entity> {
         self.entities.iter().map(|(_, entity)| entity)
     }
 
+    /// The same without the ghosts.
     pub(crate) fn iter_own(&self) -> impl Iterator<Item = &Entity> {
         self.iter().filter(|entity| entity.ghost.is_none())
+    }
+
+    /// The same with the sleepers, which no tick can afford.
+    pub(crate) fn iter_all_own(&self) -> impl Iterator<Item = &Entity> {
+        self.iter_own().chain(self.sleepers.iter())
+    }
+
+    pub(super) fn sleepers(&self) -> &Sleepers {
+        &self.sleepers
+    }
+
+    pub(crate) fn sleeping(&self) -> usize {
+        self.sleepers.len()
+    }
+
+    pub(crate) fn sleepers_edited_since(&self, tick: Tick) -> impl Iterator<Item = &Entity> {
+        self.sleepers.edited_since(tick)
+    }
+
+    pub(super) fn take_stirred(&mut self) -> Vec<EntityId> {
+        self.sleepers.take_stirred()
+    }
+
+    pub(super) fn take_changed_solids(&mut self) -> Vec<(Vec3, Vec3)> {
+        std::mem::take(&mut self.changed_solids)
+    }
+
+    pub(super) fn has_creatures(&self) -> bool {
+        self.has_creatures
+    }
+
+    /// Whether a player or its ghost has appeared or jumped since the last frame.
+    pub(super) fn has_new_player(&self) -> bool {
+        self.fresh.iter().any(|&place| self.at(place).is_some_and(|entity| entity.id.is_character()))
+    }
+
+    /// Every place is below this.
+    pub(super) fn places(&self) -> usize {
+        self.end
+    }
+
+    pub(super) fn at(&self, place: usize) -> Option<&Entity> {
+        self.entities.get(place)
+    }
+
+    /// For what is neither shown nor need be saved.
+    pub(super) fn at_mut(&mut self, place: usize) -> Option<&mut Entity> {
+        self.entities.get_mut(place)
     }
 
     /// The own entities, to move, and what they collide with.
@@ -100,7 +164,19 @@ impl Scene {
     }
 
     pub(crate) fn get(&self, id: EntityId) -> Option<&Entity> {
-        Some(&self.entities[self.place_of(id)?])
+        self.place_of(id).map_or_else(|| self.sleepers.get(id), |place| self.at(place))
+    }
+
+    /// The same, unless it waits to respawn.
+    pub(super) fn present(&self, id: EntityId) -> Option<&Entity> {
+        self.get(id).filter(|entity| entity.returns_at.is_none())
+    }
+
+    fn get_mut(&mut self, id: EntityId) -> Option<&mut Entity> {
+        match self.place_of(id) {
+            Some(place) => self.at_mut(place),
+            None => self.sleepers.get_mut(id),
+        }
     }
 
     pub(crate) fn own(&self, id: EntityId) -> Option<&Entity> {
@@ -109,7 +185,11 @@ impl Scene {
 
     /// An entity that this zone owns, marked as changed.
     pub(super) fn own_mut(&mut self, id: EntityId) -> Option<&mut Entity> {
-        Some(self.own_in_scenery(self.place_of(id)?)?.0)
+        let now = self.carried_to;
+        let Some(place) = self.place_of(id) else { return self.sleepers.edit(id, now) };
+        let (entity, _) = self.own_in_scenery(place)?;
+        entity.edited = now;
+        Some(entity)
     }
 
     /// The same by its place, with what it collides with.
@@ -121,8 +201,17 @@ impl Scene {
 
     /// Of an own entity. That is no change to it.
     pub(super) fn watchers_mut(&mut self, id: EntityId) -> Option<&mut Vec<(ZoneId, Tick)>> {
-        let entity = &mut self.entities[*self.places.get(&id)?];
+        self.wake(id);
+        let entity = self.get_mut(id)?;
         entity.ghost.is_none().then_some(&mut entity.watchers)
+    }
+
+    /// Keeps an own creature awake until a tick.
+    pub(super) fn keep_awake(&mut self, id: EntityId, until: Tick) {
+        self.wake(id);
+        if let Some(mind) = self.get_mut(id).and_then(|entity| entity.mind.as_mut()) {
+            mind.watched_until = until;
+        }
     }
 
     /// Of an own entity. Those near it choose their views afresh.
@@ -135,15 +224,55 @@ impl Scene {
 
     /// Readies an own entity for a row. That is no change to it.
     pub(super) fn stamp_row(&mut self, id: EntityId, now: Tick) {
-        if let Some(place) = self.place_of(id) {
-            self.entities[place].stamp_row(now);
+        if let Some(entity) = self.get_mut(id) {
+            entity.stamp_row(now);
         }
     }
 
-    /// Adds an entity that is not here.
-    pub(super) fn insert(&mut self, entity: Entity) {
+    /// Adds an entity that is not here. A creature that nobody has seen yet starts asleep.
+    pub(super) fn insert(&mut self, mut entity: Entity) {
+        let is_creature = entity.ghost.is_none() && self.rules.kind(entity.kind).is_creature;
+        entity.mind = is_creature.then(|| entity.mind.take().unwrap_or_default());
+        entity.edited = self.carried_to;
+        self.has_creatures |= is_creature;
+        if is_creature && entity.steering == Input::default() {
+            entity.stand_still();
+        }
+        if entity.returns_at.is_some() || is_creature && entity.track.latest().is_none() {
+            self.sleepers.stir(entity.id);
+            self.sleepers.insert(entity);
+        } else {
+            self.give_place(entity);
+        }
+    }
+
+    pub(super) fn wake(&mut self, id: EntityId) {
+        if self.sleepers.get(id).is_some_and(|entity| entity.returns_at.is_none())
+            && let Some(mut entity) = self.sleepers.remove(id)
+        {
+            entity.note_warp();
+            entity.touched = true;
+            self.give_place(entity);
+        }
+    }
+
+    /// Of an own creature. It forgets its history and its way, which are most of its memory.
+    pub(super) fn put_to_sleep(&mut self, id: EntityId) {
+        let Some(mut entity) = self.place_of(id).and_then(|_| self.remove(id)) else { return };
+        entity.track = Track::default();
+        if let Some(mind) = &mut entity.mind {
+            mind.doze();
+        }
+        if entity.changed > entity.row_tick {
+            entity.edited = self.carried_to;
+        }
+        self.sleepers.insert(entity);
+    }
+
+    fn give_place(&mut self, entity: Entity) {
         let id = entity.id;
         let place = self.entities.insert(entity);
+        self.end = self.end.max(place + 1);
         self.places.insert(id, place);
         self.changed.push(place);
         self.fresh.push(place);
@@ -189,7 +318,7 @@ impl Scene {
     }
 
     pub(super) fn remove(&mut self, id: EntityId) -> Option<Entity> {
-        let place = self.places.remove(&id)?;
+        let Some(place) = self.places.remove(&id) else { return self.sleepers.remove(id) };
         let entity = self.entities.remove(place);
         self.changed.push(place);
         if let (Some(body), Some(physics)) = (entity.body, &mut self.physics) {
@@ -202,6 +331,7 @@ impl Scene {
     /// Creatures that rest on it are woken, so that they fall.
     fn remove_collider(&mut self, id: EntityId) {
         let Some((min, max)) = self.scenery.remove(id) else { return };
+        self.changed_solids.push((min, max));
         if let Some(physics) = &mut self.physics {
             physics.remove_collider(id);
         }
@@ -214,7 +344,7 @@ impl Scene {
 
     pub(super) fn drain(&mut self) -> impl Iterator<Item = Entity> {
         self.places.clear();
-        self.entities.drain()
+        self.entities.drain().chain(self.sleepers.drain())
     }
 
     /// Moves an own entity without passing the places between.
@@ -230,6 +360,7 @@ impl Scene {
     pub(super) fn update_ghost(&mut self, ghost: Ghost, sighting: Sighting, audience: Option<&Arc<Audience>>) {
         let Sighting { id, kind, epoch, owner, records } = sighting;
         let place = *self.places.entry(id).or_insert_with(|| self.entities.insert(Entity::new_ghost(id, kind, ghost)));
+        self.end = self.end.max(place + 1);
         let entity = &mut self.entities[place];
         let tick = entity.track.latest().map(|record| record.tick);
         let warp = entity.track.latest().map(|record| record.state.transform.warp);
@@ -265,6 +396,7 @@ impl Scene {
         if let Some(hull) = self.hull(self.entities[place].kind).cloned() {
             self.remove_collider(id);
             let placement = self.scenery.place(id, &hull, &self.entities[place].transform(self.site.rate()));
+            self.changed_solids.push(hull.bounds_at(placement.position()));
             if let Some(physics) = &mut self.physics {
                 physics.place_collider(id, &hull, placement);
             }
@@ -287,8 +419,9 @@ impl Scene {
         let Some(physics) = &mut self.physics else { return };
         physics.move_platforms(&self.site.surroundings(&[]).with_scenery(&self.scenery, tick.0 as f64));
         for (_, entity) in &self.entities {
-            if self.rules.kind(entity.kind).motor == Motor::Legs {
-                physics.push_by(entity, &self.site.world().tuning);
+            let spec = self.rules.kind(entity.kind);
+            if spec.motor == Motor::Legs {
+                physics.push_by(entity, spec.info.size_in(&self.site.world().tuning));
             }
         }
         physics.step(&mut self.entities);
@@ -342,23 +475,32 @@ impl Scene {
         self.frame.access(viewer, self.frame.find(viewer, 0)?, self.frame.find(entity, 0)?)
     }
 
-    /// The entities that are in a ball now, nearest first.
-    pub(super) fn near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
+    /// The entities with a place that may be in a ball now, some of them twice.
+    fn places_near(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = &Entity> {
         /// More than anything but a teleport moves between two frames.
         const SLACK_M: f32 = 32.0;
         let mut places = self.fresh.clone();
         self.frame.scan(centre, radius_m + SLACK_M, |place, _| places.push(place as usize));
-        let entities = places.into_iter().filter_map(|place| self.entities.get(place));
-        let distances = entities.map(|entity| (entity.position().distance(centre), entity.id));
-        let mut found: Vec<_> = distances.filter(|&(distance_m, _)| distance_m <= radius_m).collect();
-        found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        found.dedup();
-        found.into_iter().map(|(_, id)| id).collect()
+        places.into_iter().filter_map(|place| self.entities.get(place))
+    }
+
+    /// The entities that are in a ball now, nearest first.
+    pub(super) fn near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
+        let sleepers = self.sleepers.cells().near(centre, radius_m).filter_map(|(_, id)| self.sleepers.get(id));
+        nearest_first(self.places_near(centre, radius_m).chain(sleepers), centre, radius_m)
     }
 
     pub(super) fn players_near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
-        let mut near = self.near(centre, radius_m);
-        near.retain(|entity| entity.is_character());
-        near
+        let awake = self.places_near(centre, radius_m).filter(|entity| entity.id.is_character());
+        nearest_first(awake, centre, radius_m)
     }
+}
+
+/// Those of some entities that are in a ball.
+fn nearest_first<'a>(entities: impl Iterator<Item = &'a Entity>, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
+    let distances = entities.map(|entity| (entity.position().distance(centre), entity.id));
+    let mut found: Vec<_> = distances.filter(|&(distance_m, _)| distance_m <= radius_m).collect();
+    found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    found.dedup();
+    found.into_iter().map(|(_, id)| id).collect()
 }

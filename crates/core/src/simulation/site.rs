@@ -13,7 +13,7 @@ use crate::format::travel::{Destination, Journey, Place};
 use crate::frame::LEAVE_MARGIN_M;
 
 /// An entity changes zone only when it is this far over the border, so that one on the line does not flap.
-pub(crate) const HANDOFF_MARGIN_M: f32 = 2.0;
+const HANDOFF_MARGIN_M: f32 = 2.0;
 /// How far a fast ship gets beyond that before it is handed off.
 const OVERSHOOT_M: f32 = 6.0;
 /// A portal that has led nowhere for this long is given up.
@@ -114,6 +114,14 @@ impl Site {
     /// The zone of this map that a position belongs to.
     pub(super) fn zone_at(&self, position: Vec3) -> ZoneId {
         if self.is_instance { self.id } else { self.map().zone_at(position).id }
+    }
+
+    /// The zone that takes over an entity at a position, if that is well over a border.
+    #[inline]
+    pub(crate) fn next_owner(&self, position: Vec3) -> Option<ZoneId> {
+        let outside_m = self.rect.distance_m(position);
+        let area = (outside_m > HANDOFF_MARGIN_M && !self.is_instance).then(|| self.map().zone_at(position))?;
+        (outside_m > area.rect.distance_m(position) + HANDOFF_MARGIN_M).then_some(area.id)
     }
 
     pub(super) fn door_owner(&self, door: u16) -> Option<ZoneId> {

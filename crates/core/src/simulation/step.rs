@@ -17,7 +17,10 @@ use tickmesh_world::Surroundings;
 use super::movement::Mover;
 use super::players::platform_tick;
 use super::rules::{Action, Hook};
-use super::{Entity, MAX_QUEUED, Output, Simulation, courses, payments, projectiles, statuses, watches};
+use super::{
+    Entity, MAX_QUEUED, Output, Simulation, areas, courses, creatures, payments, projectiles, respawns, statuses,
+    watches,
+};
 use crate::format::Epoch;
 use crate::format::effect::{Announcement, Effect, NOBODY, Post};
 use crate::format::ledger::{Outcome, Receipt};
@@ -25,8 +28,8 @@ use crate::format::travel::{Destination, TravelFailure};
 use crate::frame::{Frame, Inputs, Move, Step, Ticks};
 use crate::tally::Count;
 
-/// Entities in one zone, ghosts included. Past it, spawning fails.
-const MAX_ENTITIES: usize = 100_000;
+/// Entities in one zone, ghosts and sleepers included. Past it, spawning fails.
+const MAX_ENTITIES: usize = 250_000;
 /// Timers that fire in one tick. The others are late.
 const MAX_TIMERS_PER_TICK: usize = 65_536;
 /// These fire however many posts wait.
@@ -89,6 +92,7 @@ impl Simulation {
         self.scene.carry(self.tick);
         self.deliver_posts(self.posts.len());
         self.fire_timers();
+        respawns::bring_back(self);
         self.deliver_posts(MAX_QUEUED);
         let max_rewind_ticks = self.site.rate().fractional(max_rewind.min(tickmesh_wire::entity::HISTORY));
         for one in moves {
@@ -97,6 +101,7 @@ impl Simulation {
         projectiles::fly(self);
         self.run(Hook::Tick);
         self.deliver_posts(MAX_QUEUED);
+        creatures::run_tick(self);
         if courses::is_due(self) {
             courses::issue_drives(self);
         }
@@ -106,6 +111,7 @@ impl Simulation {
                 self.run(Hook::Fell(entity));
             }
         }
+        areas::report(self);
         self.scene.record(self.tick);
     }
 
@@ -250,6 +256,7 @@ impl Simulation {
 
     fn apply(&mut self, id: EntityId, effect: Effect) {
         match effect {
+            Effect::Message(bytes) if self.scene.present(id).is_none() => self.run(Hook::Undelivered(id, &bytes)),
             Effect::Message(bytes) => self.run(Hook::Message(id, &bytes)),
             Effect::Settled(transfer, outcome) => self.run(Hook::Settled(id, &transfer, outcome)),
             Effect::Receipt(receipt) => {
@@ -301,7 +308,10 @@ impl Simulation {
     }
 
     fn despawn(&mut self, id: EntityId) {
-        if self.scene.own(id).is_some()
+        let placed = self.scene.own(id).filter(|entity| entity.placed.is_some());
+        if let Some(delay) = placed.and_then(|entity| self.rules.kind(entity.kind).respawn_delay) {
+            respawns::withdraw(self, id, delay);
+        } else if self.scene.own(id).is_some()
             && !id.is_character()
             && let Some(entity) = self.remove(id)
             && (entity.is_saved(&self.rules) || !entity.payments.is_empty())

@@ -62,12 +62,14 @@ pub(super) fn tend(simulation: &mut Simulation) {
             !watchers.is_empty()
         })
     });
+    let audiences = players.iter().filter_map(|(id, _)| scene.get(id)?.audience.as_ref());
+    let mut wanted: BTreeSet<_> = audiences.flat_map(|it| &it.kept).copied().collect();
+    for id in wanted.extract_if(.., |&id| scene.own(id).is_some()).collect::<Vec<_>>() {
+        scene.keep_awake(id, *tick + site.rate().ticks_in(LEASE));
+    }
     if site.is_instance() || site.map().zones.len() == 1 {
         return;
     }
-    let audiences = players.iter().filter_map(|(id, _)| scene.get(id)?.audience.as_ref());
-    let wanted: BTreeSet<_> =
-        audiences.flat_map(|it| &it.kept).filter(|&&id| scene.own(id).is_none()).copied().collect();
     watches.asked.retain(|id, _| wanted.contains(id));
     let zone = site.id();
     for id in wanted {

@@ -10,14 +10,15 @@ use crate::format;
 use crate::format::mesh::ZoneMessage;
 use crate::format::zone::{Stage, ZoneImage};
 use crate::hosting::Event;
-use crate::simulation::SimulationImage;
+use crate::simulation;
+use crate::simulation::image::SimulationImage;
 
 /// A zone waits for its next tick, so one from a clock further ahead than this is better restarted.
 const MAX_AHEAD: Duration = Duration::from_secs(10);
 
 /// Packs a zone that holds all its sessions, and stops it.
 pub(super) fn send(server: ServerId, parts: &mut Parts, logins: &mut Logins) {
-    let simulation = parts.simulation.take_image();
+    let simulation = simulation::image::take(&mut parts.simulation);
     let players = simulation.players.into_iter();
     let players =
         players.map(|(id, _, avatar)| (id, parts.roster.pack(parts.now, id, avatar, &mut parts.outbox))).collect();
@@ -62,18 +63,21 @@ pub(super) fn unpack(bytes: &[u8], parts: &mut Parts, logins: &mut Logins) -> Re
     } else if !image.is_plausible() {
         return Err("a time or a count in it is out of range".into());
     }
-    parts.simulation.load_image(SimulationImage {
-        tick: image.tick,
-        last_entity: image.last_entity,
-        last_call: image.last_request,
-        entities: image.entities,
-        players: image.players.iter().map(|(id, player)| (*id, player.session, player.avatar.clone())).collect(),
-        open_doors: image.open_doors,
-        posts: std::mem::take(&mut image.posts.queue),
-        calls: image.calls,
-        instance_key: image.instance_key,
-        courses: image.courses,
-    })?;
+    simulation::image::load(
+        &mut parts.simulation,
+        SimulationImage {
+            tick: image.tick,
+            last_entity: image.last_entity,
+            last_call: image.last_request,
+            entities: image.entities,
+            players: image.players.iter().map(|(id, player)| (*id, player.session, player.avatar.clone())).collect(),
+            open_doors: image.open_doors,
+            posts: std::mem::take(&mut image.posts.queue),
+            calls: image.calls,
+            instance_key: image.instance_key,
+            courses: image.courses,
+        },
+    )?;
     for (id, player) in image.players {
         if parts.simulation.players().contains(id) {
             parts.resume_session(id, player);

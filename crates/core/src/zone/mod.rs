@@ -324,7 +324,7 @@ impl Zone {
     /// Each entity that it owns.
     pub fn owned(&self) -> impl Iterator<Item = Owned> {
         let simulation = &self.parts.simulation;
-        simulation.scene().iter_own().map(|entity| Owned::of(entity, simulation.rules()))
+        simulation.scene().iter_all_own().map(|entity| Owned::of(entity, simulation.rules()))
     }
 
     /// The private state of an entity that it owns.

@@ -84,6 +84,8 @@ pub struct Owned {
     pub position: Vec3,
     /// Whether checkpoints have it.
     pub is_saved: bool,
+    /// Whether it waits to respawn.
+    pub is_absent: bool,
     /// Set if this run of the zone made it from its row.
     pub revival: Option<Revival>,
 }
@@ -97,6 +99,7 @@ impl Owned {
             epoch,
             position: entity.position(),
             is_saved: entity.is_saved(rules),
+            is_absent: entity.returns_at.is_some(),
             revival,
         }
     }
@@ -109,6 +112,8 @@ pub struct Census {
     pub links: Vec<(Duration, u16)>,
     /// Its own entities, players included.
     pub entities: usize,
+    /// Those of them that sleep, or wait to respawn.
+    pub sleepers: usize,
     /// Its neighbours' entities.
     pub ghosts: usize,
     /// Its saved entities that it could not load.
@@ -126,11 +131,13 @@ impl Census {
     pub(super) fn of(parts: &Parts, logins: &Logins) -> Self {
         let Parts { simulation, roster, border, checkpoints, transfers, payments, readings, .. } = parts;
         let reports = simulation.players().iter().filter_map(|(id, _)| roster.report_of(id));
-        let entities = simulation.scene().iter_own().count();
+        let sleepers = simulation.scene().sleeping();
+        let entities = simulation.scene().iter_own().count() + sleepers;
         let posts = simulation.queued_posts() + border.seeking_len();
         Self {
             links: reports.map(|report| (report.totals.packets.round_trip, report.buffer_ticks)).collect(),
             entities,
+            sleepers,
             ghosts: simulation.scene().len() - entities,
             unloadable: checkpoints.unloadable(),
             gauges: simulation.gauges().clone(),

@@ -78,7 +78,10 @@ impl Setup {
 
     /// The same for the command line, which has checked its game already.
     #[doc(hidden)]
-    pub fn with_rules(world: Arc<World>, rules: Arc<Rules>, seed: u64) -> Self {
+    pub fn with_rules(mut world: Arc<World>, rules: Arc<Rules>, seed: u64) -> Self {
+        if world.maps.iter().any(|map| map.has_found_spawns) {
+            rules.choose_spawns(Arc::make_mut(&mut world));
+        }
         Self { world, seed, settings: Settings::default(), zone_servers: 1, gateways: 1, rules }
     }
 }
@@ -232,7 +235,8 @@ impl Sim {
     /// The entities of a kind that zones own just now, in order of id. One that is crossing a border is missed.
     pub fn entities(&self, kind: Kind) -> Vec<EntityId> {
         let owned = self.processes.zones().flat_map(|(_, zone)| zone.owned());
-        let ids: BTreeSet<_> = owned.filter(|entity| entity.kind == kind).map(|entity| entity.id).collect();
+        let ids: BTreeSet<_> =
+            owned.filter(|entity| entity.kind == kind && !entity.is_absent).map(|entity| entity.id).collect();
         ids.into_iter().collect()
     }
 

@@ -22,6 +22,8 @@ const FERRY_Z: f32 = 38.0;
 /// The middle of the tower's foot. The lift runs up its east side, and the ladder up its south side.
 const TOWER: Vec3 = Vec3::new(-24.0, 0.0, 14.0);
 const TOWER_HEIGHT_M: f32 = 8.0;
+/// Three lie on borders.
+const DENS: [[f32; 2]; 4] = [[0.0, -70.0], [70.0, 0.0], [-60.0, -60.0], [0.0, 85.0]];
 
 fn terrain(place: Vec2) -> Vec3 {
     let into_lake_m = (place - LAKE[0]).min(LAKE[1] - place).min_element();
@@ -51,6 +53,16 @@ fn wilds() -> [Area; 4] {
         let (min, max) = (Vec3::new(min[0], -20.0, min[1]), Vec3::new(max[0], 100.0, max[1]));
         area(&format!("{side} wilds"), "wilds", min, max, "logout_s = 5")
     })
+}
+
+/// Three to each den.
+fn wolves() -> impl Iterator<Item = Marker> {
+    let places = DENS
+        .into_iter()
+        .flat_map(|den| [[0.0, 0.0], [3.0, 1.0], [-2.0, 3.0]].map(|by| Vec2::from(den) + Vec2::from(by)));
+    let wolf =
+        |(number, place)| marker(&format!("wolf {number}"), "wolf", (terrain(place) + Vec3::Y * 0.3).into(), 0.0, "");
+    (1..).zip(places).map(wolf)
 }
 
 /// The tower, and a jetty at each end of the lake.
@@ -105,6 +117,7 @@ fn map() -> Map {
         marker("warden", "warden", [4.0, 0.0, 6.0], 0.0, ""),
         marker("cargo", "crate", [-18.0, 0.5, FERRY_Z + 2.0], 0.0, ""),
     ];
+    map.markers.extend(wolves());
     let shrine = area("shrine", "shrine", SHRINE - Vec3::new(5.0, 1.0, 5.0), SHRINE + Vec3::splat(5.0), "");
     let town = area("town", "town", Vec3::splat(-TOWN_HALF_M), Vec3::splat(TOWN_HALF_M), "");
     map.areas = [shrine, town].into_iter().chain(wilds()).collect();

@@ -39,8 +39,8 @@ pub(super) fn choose(surroundings: &Surroundings, motion: &Motion, input: &Input
     }
     let wants_ladder = input.axes[1] > 0 || motion.stance == Stance::Climbing && !motion.grounded;
     let is_leaping = motion.velocity_m_s().y > tuning.swim_speed_m_s && motion.stance != Stance::Swimming;
-    if wants_ladder && !is_carried && !input.buttons.contains(Buttons::JUMP) && ladder_at(surroundings, feet).is_some()
-    {
+    let can_climb = !is_carried && tuning.climb_speed_m_s > 0.0;
+    if wants_ladder && can_climb && !input.buttons.contains(Buttons::JUMP) && ladder_at(surroundings, feet).is_some() {
         Stance::Climbing
     } else if !is_leaping && water_at(surroundings, feet).is_some() {
         Stance::Swimming

@@ -5,13 +5,17 @@ use std::ops::Range;
 
 use glam::Vec3;
 use serde::Deserialize;
+use tickmesh_wire::Tuning;
 
 use super::{List, Source};
+use crate::level::MAX_EXTENT_M;
 use crate::marker::give_ids;
-use crate::{Area, Level, Map, Marker, Properties, WorldError};
+use crate::{Area, Level, Map, Marker, Properties, WorldError, spawn};
 
 /// An id may go into the name of a ledger's holder, which has room for twice as much.
 const MAX_ID_BYTES: usize = 100;
+/// Each takes about 300 bytes in every process, and a row in the database if it places an entity.
+const MAX_MARKERS_PER_MAP: usize = 1_000_000;
 /// A rule may test every area of its map, for every player.
 const MAX_AREAS_PER_MAP: usize = 4_096;
 /// Higher than a designer would drop something from.
@@ -26,6 +30,9 @@ pub(super) struct MarkerTable {
     position: Vec<f32>,
     #[serde(default)]
     yaw_deg: f32,
+    count: Option<i64>,
+    #[serde(default)]
+    spread_m: f32,
     #[serde(default)]
     properties: toml::Table,
 }
@@ -44,20 +51,37 @@ pub(super) struct AreaTable {
 }
 
 impl Source<'_> {
-    pub(super) fn markers(&self, entries: &List<MarkerTable>, map: &Map) -> Result<Vec<Marker>, WorldError> {
+    pub(super) fn markers(
+        &self,
+        entries: &List<MarkerTable>,
+        map: &Map,
+        tuning: &Tuning,
+    ) -> Result<Vec<Marker>, WorldError> {
         let mut markers = Vec::new();
         let mut ids = BTreeSet::new();
         for entry in entries {
-            let MarkerTable { id, name, position, yaw_deg, properties } = entry.get_ref();
+            let MarkerTable { id, name, position, yaw_deg, count, spread_m, properties } = entry.get_ref();
             let position = Vec3::from_array(self.place(entry.span(), "position", position)?);
             if map.zone_at(position).rect.distance_m(position) > 0.0 {
                 return Err(self.error(entry.span(), format!("marker {name:?} at {position} is in no zone; move it")));
             }
-            let id = id.as_ref().map(|id| self.id(entry.span(), id, "markers", &mut ids)).transpose()?;
+            let (count, room) = (count.unwrap_or(1), MAX_MARKERS_PER_MAP - markers.len());
+            if !(1..=room as i64).contains(&count) {
+                let problem =
+                    format!("count is {count}; give 1 or more, and at most {MAX_MARKERS_PER_MAP} markers to a map");
+                return Err(self.error(entry.span(), problem));
+            }
+            let spread_m = self.within(entry.span(), "spread_m", *spread_m, 0.0, MAX_EXTENT_M)?;
             let origin = self.error(entry.span(), format!("marker {:?}", id.as_ref().unwrap_or(name)));
             let properties = Properties::new(properties.clone(), origin);
-            let name = self.name(entry.span(), name)?;
-            markers.push(Marker::new(id, &name, position, self.yaw(entry.span(), *yaw_deg)?, properties));
+            let (name, yaw) = (self.name(entry.span(), name)?, self.yaw(entry.span(), *yaw_deg)?);
+            for index in 0..count as u32 {
+                // The first keeps the id, so that a count can change with no other loss.
+                let id = id.as_ref().map(|id| if index == 0 { id.clone() } else { format!("{id}/{}", index + 1) });
+                let id = id.map(|id| self.id(entry.span(), &id, "markers", &mut ids)).transpose()?;
+                let place = spawn::scatter(map, tuning, position, spread_m, index);
+                markers.push(Marker::new(id, &name, place, yaw, properties.clone()));
+            }
         }
         give_ids(&mut markers);
         Ok(markers)

@@ -18,7 +18,7 @@ use self::markers::{AreaTable, MarkerTable};
 use crate::import::{self, Up};
 use crate::level::MAX_EXTENT_M;
 use crate::unit::MAX_SCALE;
-use crate::{Door, Level, Map, Rect, Spawn, Surroundings, World, WorldError, ZoneArea, builtin, spawn, unit};
+use crate::{Door, Level, Map, Rect, Spawn, Surroundings, World, WorldError, ZoneArea, builtin, unit};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_ZONES_PER_MAP: usize = 4_096;
@@ -309,7 +309,7 @@ impl Source<'_> {
         }
         map.sort_by_place();
         if let Some(markers) = &table.markers {
-            map.markers = self.markers(markers, &map)?;
+            map.markers = self.markers(markers, &map, &world.tuning)?;
         }
         if let Some(areas) = &table.areas {
             map.areas = self.areas(areas)?;
@@ -325,7 +325,8 @@ impl Source<'_> {
                 table.spawns.iter().map(|entry| self.spawn(entry, &map, &world.tuning)).collect::<Result<_, _>>()?;
         } else if map.spawns.is_empty() || !table.zones.is_empty() {
             let problem = |problem| self.error(table.level.span(), format!("the level cannot be played: {problem}"));
-            map.spawns = spawn::find(&map, &world.tuning).map_err(problem)?;
+            map.spawns = map.find_spawns(&world.tuning).map_err(problem)?;
+            map.has_found_spawns = table.level.get_ref().path.is_some();
         }
         Ok(map)
     }

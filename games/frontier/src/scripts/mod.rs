@@ -3,6 +3,7 @@
 mod abilities;
 mod duel;
 mod fly;
+mod hunt;
 mod quest;
 mod ride;
 mod skirmish;
@@ -29,9 +30,11 @@ pub const ABILITIES: MakeScript = || Box::<abilities::Acrobat>::default();
 pub const SKIRMISH: MakeScript = || Box::<skirmish::Skirmisher>::default();
 /// Takes the lift and the ferry again and again, and walks and jumps on them.
 pub const RIDE: MakeScript = || Box::<ride::Traveller>::default();
+/// Seeks wolves, fights them and takes their pelts.
+pub const HUNT: MakeScript = || Box::<hunt::Hunter>::default();
 
 /// Each script with the name that `--script` takes.
-pub const ALL: [(&str, MakeScript); 8] = [
+pub const ALL: [(&str, MakeScript); 9] = [
     ("duel", DUEL),
     ("brawl", BRAWL),
     ("fly", FLY),
@@ -40,6 +43,7 @@ pub const ALL: [(&str, MakeScript); 8] = [
     ("abilities", ABILITIES),
     ("skirmish", SKIRMISH),
     ("ride", RIDE),
+    ("hunt", HUNT),
 ];
 
 fn game_event(event: &tickmesh_client::Event) -> Option<Event> {

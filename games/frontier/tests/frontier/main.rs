@@ -6,6 +6,7 @@ mod limits;
 mod rules;
 mod ships;
 mod shots;
+mod wolves;
 
 use std::time::Duration;
 

@@ -17,18 +17,20 @@ use super::{Context, Game, Kind};
 use crate::format;
 use crate::format::audience::{Group, Visibility};
 use crate::format::effect::{Announcement, Effect};
+use crate::format::intent::Order;
 use crate::format::ledger::{Holder, Outcome, Transfer};
 use crate::format::payment::{Payment, Reading};
 use crate::format::status::StatusChange;
 use crate::format::travel::Destination;
 use crate::hosting::{Call, Caller};
 use crate::simulation::audiences::{self, set_listed};
+use crate::simulation::creatures::orders;
 use crate::simulation::projectiles::{self, Launch};
 use crate::simulation::{Output, courses};
 use crate::tally::Count;
 
 impl<G: Game> Context<'_, G> {
-    /// Adds an entity, unless the zone has 100,000 already or the position is not finite.
+    /// Adds an entity, unless the zone has 250,000 already or the position is not finite.
     ///
     /// # Panics
     /// If the game has not declared the kind, or it is a projectile.
@@ -60,7 +62,7 @@ impl<G: Game> Context<'_, G> {
         projectiles::launch(self.simulation, index, Launch { from, speed_m_s, shooter, input: None }, Box::new(state))
     }
 
-    /// Removes an entity for good. For a player, use [`Self::kick`].
+    /// Removes an entity, for good unless it [respawns](super::KindSpec::respawns). For a player, use [`Self::kick`].
     pub fn despawn(&mut self, entity: EntityId) {
         self.simulation.affect(entity, Effect::Despawn);
     }
@@ -96,11 +98,25 @@ impl<G: Game> Context<'_, G> {
         }
     }
 
-    /// Gives a server-driven character the input that it repeats every tick.
+    /// Gives a server-driven character the input that it repeats every tick. That ends a creature's order.
     pub fn steer(&mut self, creature: EntityId, input: Input) {
         if let Some(creature) = self.simulation.scene.own_mut(creature) {
             creature.steering = input;
+            if let Some(mind) = &mut creature.mind {
+                mind.set_order(None);
+            }
         }
+    }
+
+    /// Gives an own [creature](super::KindSpec::creature) an order, in place of its last. The order is saved, and moves
+    /// with the creature. One with a number that is not finite, or past its limit, has no way.
+    pub fn order(&mut self, creature: EntityId, order: Order<G::Message>) {
+        orders::give(self.simulation, creature, Some(order.encode()));
+    }
+
+    /// Ends an own creature's order, with no message.
+    pub fn stop(&mut self, creature: EntityId) {
+        orders::give(self.simulation, creature, None);
     }
 
     /// Changes an own entity's motion as if it had moved there: this is how rules fly a ship or carry a prop.

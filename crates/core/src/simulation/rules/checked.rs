@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use rustc_hash::FxBuildHasher;
+use tickmesh_nav::{Meshes, reach};
 use tickmesh_wire::ability::{Ability, Catalog};
 use tickmesh_wire::schema::{FieldInfo, Shape, Solid};
 use tickmesh_wire::{Capabilities, EntityId, MAX_RELIABLE_BYTES, Tuning};
@@ -42,6 +43,7 @@ pub struct Rules {
     /// The catalog's, as the game names them.
     abilities: Vec<Ability>,
     needs: Capabilities,
+    meshes: Arc<Meshes>,
     max_command_bytes: usize,
     commands_per_second: u32,
 }
@@ -51,7 +53,7 @@ impl Rules {
     pub fn new<G: Game>(game: G) -> Result<Self, String> {
         let kinds = game.kinds();
         kinds.iter().try_for_each(KindSpec::check)?;
-        if kinds.first().is_none_or(|player| player.motor != Motor::Legs) || kinds.len() > 1_024 {
+        if kinds.first().is_none_or(|player| player.motor != Motor::Legs || player.is_creature) || kinds.len() > 1_024 {
             return Err("a game has 1 to 1024 kinds, and the first is the player's: a KindSpec::character".into());
         } else if let Some((_, twice)) =
             (1..).zip(&kinds).find(|(next, spec)| kinds[*next..].iter().any(|s| s.kind == spec.kind))
@@ -78,6 +80,7 @@ impl Rules {
             abilities: catalog.abilities.iter().map(|spec| Ability(spec.name.clone().leak())).collect(),
             catalog: Arc::new(catalog),
             needs: if needs_abilities { Capabilities::ABILITIES } else { Capabilities::NONE },
+            meshes: Arc::default(),
             movement: game.movement(),
             game: Box::new(game),
             kinds,
@@ -96,6 +99,29 @@ impl Rules {
     /// What a client must be able to do, to play this game in a world.
     pub fn needs(&self, world: &World) -> Capabilities {
         self.needs | world.needs()
+    }
+
+    /// The navigation meshes that have been built for it.
+    pub fn meshes(&self) -> &Arc<Meshes> {
+        &self.meshes
+    }
+
+    pub(crate) fn share_meshes(&mut self, meshes: Arc<Meshes>) {
+        self.meshes = meshes;
+    }
+
+    /// Chooses the spawn points of a world's bare levels.
+    pub fn choose_spawns(&self, world: &mut World) {
+        reach::choose_spawns(world, &self.meshes);
+    }
+
+    /// Reads or builds every mesh that its creatures can need in a world, so that no tick has to.
+    pub fn load_meshes(&self, world: &World) {
+        for spec in self.kinds.iter().filter(|spec| spec.is_creature) {
+            for map in &world.maps {
+                self.meshes.get(map, &spec.tuning(&world.tuning));
+            }
+        }
     }
 
     pub(crate) fn stepper(&self) -> Stepper<'_> {
@@ -117,7 +143,7 @@ impl Rules {
 
     /// How far any hit box reaches from its entity's position.
     pub(crate) fn largest_shape_m(&self, tuning: &Tuning) -> f32 {
-        self.kinds.iter().map(|spec| size_m(spec.info.shape, tuning)).fold(0.0, f32::max)
+        self.kinds.iter().map(|spec| size_m(&spec.info, tuning)).fold(0.0, f32::max)
     }
 
     /// Refuses a world that the game cannot run. Otherwise it warns of markers whose names look mistyped.

@@ -18,6 +18,7 @@ use tickmesh_world::{Area, Map, Marker, Placement, Surroundings, World};
 use super::{Game, Kind};
 use crate::format::audience::Onlooker;
 use crate::format::payment::Balances;
+use crate::simulation::creatures::Navigator;
 use crate::simulation::rewind::Rewind;
 use crate::simulation::{Hit, Moment, Simulation};
 use crate::tally::Count;
@@ -100,36 +101,73 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// An entity's kind, if the entity is here.
     pub fn kind(&self, entity: EntityId) -> Option<Kind> {
-        Some(self.simulation.rules.kind(self.simulation.scene.get(entity)?.kind).kind)
+        Some(self.simulation.rules.kind(self.simulation.scene.present(entity)?.kind).kind)
     }
 
     /// Whether an entity is here and no ghost.
     pub fn owns(&self, entity: EntityId) -> bool {
-        self.simulation.scene.own(entity).is_some()
+        self.simulation.scene.present(entity).is_some_and(|entity| entity.ghost.is_none())
     }
 
-    /// This zone's own entities of a kind.
+    /// This zone's own entities of a kind. It reads every entity, so it is not for each tick.
     pub fn entities(&self, kind: Kind) -> Vec<EntityId> {
         let known = self.simulation.rules.kinds().iter().map(|spec| spec.kind.0);
         self.simulation.mistakes.note_unknown("kind", kind.0, known);
         let kind = self.simulation.rules.find_kind(kind.0);
-        self.simulation.scene.iter_own().filter(|entity| Some(entity.kind) == kind).map(|entity| entity.id).collect()
+        let present = self.simulation.scene.iter_all_own().filter(|entity| entity.returns_at.is_none());
+        present.filter(|entity| Some(entity.kind) == kind).map(|entity| entity.id).collect()
     }
 
     /// An entity's position, velocity, angles and movement state. A ghost has only the first three, its stance
     /// and its ride.
     pub fn motion(&self, entity: EntityId) -> Option<Motion> {
-        Some(self.simulation.scene.get(entity)?.motion)
+        Some(self.simulation.scene.present(entity)?.motion)
     }
 
     /// Where an entity is. For a character, that is its feet.
     pub fn position(&self, entity: EntityId) -> Option<Vec3> {
-        Some(self.simulation.scene.get(entity)?.position())
+        Some(self.simulation.scene.present(entity)?.position())
     }
 
     /// Where a character's eyes are.
     pub fn eye(&self, entity: EntityId) -> Option<Vec3> {
-        Some(self.position(entity)? + Vec3::Y * self.world().tuning.eye_height_in(self.motion(entity)?.stance))
+        let entity = self.simulation.scene.present(entity)?;
+        let tuning = self.simulation.rules.kind(entity.kind).tuning(&self.world().tuning);
+        Some(entity.position() + Vec3::Y * tuning.eye_height_in(entity.motion.stance))
+    }
+
+    /// Whether nothing solid is between the eyes of two characters.
+    pub fn has_line_of_sight(&self, from: EntityId, to: EntityId) -> bool {
+        self.eye(from).zip(self.eye(to)).is_some_and(|(from, to)| self.surroundings().is_clear(from, to))
+    }
+
+    /// The players that an own creature [senses](super::KindSpec::senses).
+    pub fn sensed(&self, creature: EntityId) -> Vec<EntityId> {
+        let mind = self.simulation.scene.own(creature).and_then(|creature| creature.mind.as_ref());
+        mind.map(|mind| mind.intent.sensed.clone()).unwrap_or_default()
+    }
+
+    /// How far a creature of a kind would walk from one place to another, if it has a way. The search is made at once,
+    /// and so gives up after 10,000 rectangles of the mesh.
+    pub fn path_length(&mut self, kind: Kind, from: Vec3, to: Vec3) -> Option<f32> {
+        let kind = self.creature_kind(kind)?;
+        Navigator::path_length(self.simulation, kind, from, to)
+    }
+
+    /// A random place on the ground within a distance of another, to which a creature of a kind can walk straight from
+    /// there. There is none if that is off its mesh.
+    pub fn reachable_near(&mut self, kind: Kind, from: Vec3, radius_m: f32) -> Option<Vec3> {
+        let kind = self.creature_kind(kind)?;
+        Navigator::reachable_near(self.simulation, kind, from, radius_m)
+    }
+
+    fn creature_kind(&self, kind: Kind) -> Option<u16> {
+        let Simulation { rules, mistakes, .. } = &*self.simulation;
+        let index = rules.find_kind(kind.0).filter(|&index| rules.kind(index).is_creature);
+        if index.is_none() {
+            mistakes.note(format!("the rules asked the way of a {:?}, which is no KindSpec::creature", kind.0));
+        }
+        index
     }
 
     /// Whether an own character has been granted an ability.
@@ -190,7 +228,7 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// A replicated field, if the entity is here and its kind has that field.
     pub fn get<T: FieldType>(&self, entity: EntityId, field: Field<T>) -> Option<T> {
-        let entity = self.simulation.scene.get(entity)?;
+        let entity = self.simulation.scene.present(entity)?;
         let kind = &self.simulation.rules.kind(entity.kind).info;
         let value = field.get(kind, &entity.fields.all);
         if value.is_none() && T::IS_INDIVISIBLE && kind.field_index(field.name()).is_some() {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::time::Duration;
 
 use tickmesh_wire::EntityId;
-use tickmesh_world::{World, WorldError};
+use tickmesh_world::{Area, World, WorldError};
 
 use super::{Action, Arrival, CharacterData, Context, Game, Usage};
 use crate::format;
@@ -23,6 +23,8 @@ pub(crate) enum Hook<'a> {
     Input(EntityId, &'a Action),
     Used(EntityId, &'a Usage),
     Landed(EntityId, Option<Hit>),
+    Sensed(EntityId, EntityId, bool),
+    Crossed(EntityId, &'a Area, bool),
     Tick,
     Command(EntityId, &'a [u8]),
     Message(EntityId, &'a [u8]),
@@ -63,6 +65,8 @@ impl<G: Game> Erased for G {
             Hook::Input(player, action) => self.input(cx, player, action),
             Hook::Used(player, usage) => self.used(cx, player, usage),
             Hook::Landed(projectile, hit) => self.landed(cx, projectile, hit),
+            Hook::Sensed(creature, player, is_in_range) => self.sensed(cx, creature, player, is_in_range),
+            Hook::Crossed(entity, area, is_inside) => self.crossed(cx, entity, area, is_inside),
             Hook::Tick => self.tick(cx),
             Hook::Command(player, json) => {
                 self.command(cx, player, serde_json::from_slice(json).map_err(|error| error.to_string())?);

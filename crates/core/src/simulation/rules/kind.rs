@@ -1,9 +1,13 @@
 //! Declares a game's kinds of entity.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tickmesh_wire::Tuning;
 use tickmesh_wire::schema::{
-    Ballistics, Field, FieldType, Kind, KindInfo, MAX_FIELDS, MAX_TEXT_BYTES, MAX_TEXT_FIELDS, Shape, Solid, Value,
+    Ballistics, Field, FieldType, Kind, KindInfo, MAX_FIELDS, MAX_TEXT_BYTES, MAX_TEXT_FIELDS, Shape, Size, Solid,
+    Value,
 };
 use tickmesh_wire::snapshot::FlightLimits;
 use tickmesh_world::{Properties, WorldError, projectile};
@@ -27,6 +31,10 @@ pub struct KindSpec {
     pub(crate) motor: Motor,
     pub(crate) flight: Option<FlightLimits>,
     pub(crate) is_persistent: bool,
+    pub(crate) is_creature: bool,
+    pub(crate) sense_range_m: Option<f32>,
+    pub(crate) respawn_delay: Option<Duration>,
+    pub(crate) reports_areas: bool,
     has_long_list: bool,
     /// Set if it is placed.
     pub(super) check_properties: Option<CheckProperties>,
@@ -46,14 +54,48 @@ impl KindSpec {
             motor: Motor::None,
             flight: None,
             is_persistent: false,
+            is_creature: false,
+            sense_range_m: None,
+            respawn_delay: None,
+            reports_areas: false,
             has_long_list: false,
             check_properties: None,
         }
     }
 
-    /// A player, or a creature that the rules steer.
+    /// A player, or a character that the rules only [steer](super::Context::steer).
     pub fn character(kind: Kind) -> Self {
         Self { motor: Motor::Legs, ..Self::prop(kind, Shape::Character) }
+    }
+
+    /// A character that takes [orders](super::Context::order), finds its way and keeps apart from others. It sleeps while
+    /// no player is near.
+    pub fn creature(kind: Kind) -> Self {
+        Self { is_creature: true, ..Self::character(kind) }
+    }
+
+    /// Gives a creature a size of its own: a radius of 0.1 to 4 m, and a height from twice that to 20 m. It climbs the
+    /// world's step, up to half its height.
+    pub fn size(mut self, radius_m: f32, height_m: f32) -> Self {
+        self.info.size = Some(Size { radius_m, height_m });
+        self
+    }
+
+    /// Has [`Game::sensed`](super::Game::sensed) told of the players within this distance of a creature. It is cut to the
+    /// world's view radius.
+    pub fn senses(self, range_m: f32) -> Self {
+        Self { sense_range_m: Some(range_m), ..self }
+    }
+
+    /// Has [`Game::crossed`](super::Game::crossed) told when one enters or leaves an area.
+    pub fn reports_areas(self) -> Self {
+        Self { reports_areas: true, ..self }
+    }
+
+    /// Makes each marker of a [placed](Self::placed) kind a spawner: a despawned entity comes back there after a delay
+    /// of 1 s or more. It has the same id and private state, and is new in all else.
+    pub fn respawns(self, delay: Duration) -> Self {
+        Self { respawn_delay: Some(delay), ..self }
     }
 
     /// A ball or box that falls, stacks and is pushed about.
@@ -88,7 +130,8 @@ impl KindSpec {
     }
 
     /// Makes one stand at each marker that has this kind's name. It is persistent, exists once however the map is cut
-    /// into zones, and follows its marker when the world file changes. One that the rules despawn is gone for good.
+    /// into zones, and follows its marker when the world file changes. One that the rules despawn is gone for good,
+    /// unless it [`respawns`](Self::respawns).
     pub fn placed(self) -> Self {
         self.placed_with::<NoProperties>()
     }
@@ -113,6 +156,19 @@ impl KindSpec {
         self.has_long_list |= !fits::<T>(&initial);
         self.info.declare(field.name(), initial, is_owner_only);
         self
+    }
+
+    /// How a character of this kind moves. A creature neither crouches nor climbs.
+    pub(crate) fn tuning(&self, world: &Tuning) -> Tuning {
+        let mut tuning = *world;
+        if let Some(Size { radius_m, height_m }) = self.info.size {
+            (tuning.radius_m, tuning.height_m) = (radius_m.into(), height_m.into());
+            tuning.step_height_m = tuning.step_height_m.min(tuning.height_m / 2.0);
+        }
+        if self.is_creature {
+            (tuning.crouch_height_m, tuning.climb_speed_m_s) = (0.0, 0.0);
+        }
+        tuning
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
@@ -145,6 +201,18 @@ impl KindSpec {
             "needs a radius of 0 to 10 m, gravity of -200 to 200 m/s², and a lifetime of 0.1 to 60 s".into()
         } else if self.info.ballistics.is_some() && (self.is_persistent || self.flight.is_some()) {
             "is a projectile, and cannot be persistent, placed or flown".into()
+        } else if !self.is_creature && (self.info.size.is_some() || self.sense_range_m.is_some()) {
+            "has a size or senses, and so must be a KindSpec::creature".into()
+        } else if let Some(Size { radius_m, height_m }) = self.info.size
+            && !((0.1..=4.0).contains(&radius_m) && (2.0 * radius_m..=20.0).contains(&height_m))
+        {
+            format!(
+                "is {radius_m} m by {height_m} m; give a radius of 0.1 to 4 m, and a height from twice that to 20 m"
+            )
+        } else if let Some(range_m) = self.sense_range_m.filter(|range_m| range_m.is_nan() || *range_m <= 0.0) {
+            format!("senses {range_m} m; give a distance over 0")
+        } else if self.respawn_delay.is_some_and(|delay| delay.as_secs() == 0 || self.check_properties.is_none()) {
+            "respawns, and so must be placed, with a delay of 1 s or more".into()
         } else {
             return Ok(());
         };

@@ -16,7 +16,7 @@ use tickmesh_wire::EntityId;
 use tickmesh_wire::ability::{Ability, AbilitySpec, ModifierSpec, ResourceSpec};
 use tickmesh_wire::input::{Buttons, Input};
 pub use tickmesh_wire::schema::Kind;
-use tickmesh_world::{Movement, World, WorldError};
+use tickmesh_world::{Area, Movement, World, WorldError};
 
 pub use self::character_data::CharacterData;
 pub use self::checked::Rules;
@@ -141,7 +141,7 @@ pub trait Game: Send + Sync + Sized + 'static {
         saved.decode()
     }
 
-    /// An entity of a [placed](KindSpec::placed) kind is new, or its marker has changed in the world file.
+    /// An entity of a [placed](KindSpec::placed) kind is new or has respawned, or its marker has changed in the world file.
     fn placed(&self, cx: &mut Context<Self>, entity: EntityId, is_new: bool) {}
 
     /// A zone runs for the first time under its name. What belongs at a marker is better [placed](KindSpec::placed),
@@ -178,6 +178,14 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// A projectile has hit something, or has flown for its whole lifetime. This runs once for each, in whichever zone
     /// has it by then. It is despawned soon after.
     fn landed(&self, cx: &mut Context<Self>, projectile: EntityId, hit: Option<Hit>) {}
+
+    /// A player has come within the range that a creature [senses](KindSpec::senses), or has left that or the world.
+    /// It may be a ghost, hidden, or behind a wall. A creature senses at most 16 at once, five times a second.
+    fn sensed(&self, cx: &mut Context<Self>, creature: EntityId, player: EntityId, is_in_range: bool) {}
+
+    /// An entity of a kind that [reports its areas](KindSpec::reports_areas) has entered one, or has left it. One that
+    /// goes from the map leaves them all, and is gone when this runs. After a restart, each enters its areas again.
+    fn crossed(&self, cx: &mut Context<Self>, entity: EntityId, area: &Area, is_inside: bool) {}
 
     /// Every tick, after the players have moved.
     fn tick(&self, cx: &mut Context<Self>) {}

@@ -34,9 +34,9 @@ fn send(rig: &mut Rig, to: EntityId, numbers: std::ops::Range<u32>) {
 }
 
 #[test]
-fn past_100_000_entities_nothing_spawns_and_a_player_still_comes_in() {
+fn past_250_000_entities_nothing_spawns_and_a_player_still_comes_in() {
     let mut rig = Rig::new();
-    (0..100_000).for_each(|_| _ = stone(&mut rig));
+    (0..250_000).for_each(|_| _ = stone(&mut rig));
     assert_eq!((rig.cx(WEST).spawn(STONE, INLAND, ()), rig.dropped(DropReason::QueueFull)), (None, 1));
     let player = rig.join();
     assert!(rig.cx(WEST).owns(player));

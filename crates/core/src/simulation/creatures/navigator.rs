@@ -1,0 +1,133 @@
+//! Keeps a zone's navigation meshes in step with its doors and colliders, and answers the rules' questions of them.
+
+use std::f32::consts::TAU;
+
+use glam::{Vec2, Vec3};
+use rand::{Rng, RngExt};
+use tickmesh_nav::{Outcome, Search, Ways};
+use tickmesh_wire::Tuning;
+use tickmesh_world::Surroundings;
+
+use crate::simulation::Simulation;
+use crate::tally::Count;
+
+/// Each takes a millisecond or two.
+pub(super) const TILES_PER_TICK: usize = 2;
+/// A question is answered at once, so it has limits of its own.
+const TILES_PER_QUERY: usize = 8;
+const STEPS_PER_QUERY: u32 = 10_000;
+
+#[derive(Default)]
+pub(in crate::simulation) struct Navigator {
+    /// For each size of body that has been asked for.
+    sizes: Vec<(Tuning, Ways)>,
+    /// For each kind, its place among those.
+    by_kind: Vec<Option<usize>>,
+    open_doors: Vec<u16>,
+}
+
+impl Navigator {
+    /// Of a kind that has been [`prepare`]d.
+    pub(super) fn ways(&self, kind: u16) -> &Ways {
+        &self.sizes[self.by_kind[usize::from(kind)].expect("the kind was prepared")].1
+    }
+}
+
+/// The level as a body of one size meets it.
+fn sized<'a>(mut surroundings: Surroundings<'a>, tuning: &'a Tuning) -> Surroundings<'a> {
+    surroundings.tuning = tuning;
+    surroundings
+}
+
+/// Gets the mesh of a kind, unless the zone has it.
+pub(super) fn prepare(simulation: &mut Simulation, kind: u16) {
+    if simulation.creatures.navigator.by_kind.get(usize::from(kind)).is_some_and(Option::is_some) {
+        return;
+    }
+    let Simulation { creatures, rules, site, scene, .. } = simulation;
+    let Navigator { sizes, by_kind, open_doors } = &mut creatures.navigator;
+    let tuning = rules.kind(kind).tuning(&site.world().tuning);
+    let index = sizes.iter().position(|(known, _)| *known == tuning).unwrap_or_else(|| {
+        let (mut ways, level) = (Ways::new(rules.meshes().get(site.map(), &tuning)), site.surroundings(&[]));
+        let doors = open_doors.iter().map(|&door| &site.map().doors[usize::from(door)]).map(|it| (it.min, it.max));
+        for bounds in doors.chain(scene.scenery().bounds()) {
+            ways.note_change(&sized(level, &tuning), bounds);
+        }
+        sizes.push((tuning, ways));
+        sizes.len() - 1
+    });
+    by_kind.resize(rules.kinds().len(), None);
+    by_kind[usize::from(kind)] = Some(index);
+}
+
+/// Notes the tiles that doors and colliders have changed.
+pub(super) fn follow_changes(simulation: &mut Simulation) {
+    let Simulation { creatures, site, scene, doors, .. } = simulation;
+    let Navigator { sizes, open_doors, .. } = &mut creatures.navigator;
+    let (mut changes, all) = (scene.take_changed_solids(), &site.map().doors);
+    let now = &doors.switches()[..doors.switches().partition_point(|&switch| usize::from(switch) < all.len())];
+    if now != open_doors {
+        let moved = now.iter().chain(&*open_doors).filter(|door| now.contains(door) != open_doors.contains(door));
+        changes.extend(moved.map(|&door| &all[usize::from(door)]).map(|door| (door.min, door.max)));
+        *open_doors = now.to_vec();
+    }
+    for (tuning, ways) in sizes {
+        for &bounds in &changes {
+            ways.note_change(&sized(site.surroundings(&[]), tuning), bounds);
+        }
+    }
+}
+
+/// Builds up to so many of those again.
+pub(super) fn refresh(simulation: &mut Simulation, mut tiles: usize) {
+    let Simulation { creatures, site, scene, doors, tally, .. } = simulation;
+    let surroundings = site.surroundings(doors.switches()).with_scenery(scene.scenery(), 0.0);
+    for (tuning, ways) in &mut creatures.navigator.sizes {
+        let built = ways.refresh(&sized(surroundings, tuning), tiles);
+        tally.add(Count::RebuiltTiles, built as u64);
+        tiles -= built;
+    }
+}
+
+/// A place that is spread evenly over a circle about the origin.
+pub(super) fn in_circle(rng: &mut impl Rng, radius_m: f32) -> Vec2 {
+    Vec2::from_angle(rng.random_range(0.0..TAU)) * rng.random::<f32>().sqrt() * radius_m
+}
+
+impl Navigator {
+    fn update(simulation: &mut Simulation, kind: u16) {
+        follow_changes(simulation);
+        prepare(simulation, kind);
+        refresh(simulation, TILES_PER_QUERY);
+    }
+
+    pub(in crate::simulation) fn path_length(
+        simulation: &mut Simulation,
+        kind: u16,
+        from: Vec3,
+        to: Vec3,
+    ) -> Option<f32> {
+        Self::update(simulation, kind);
+        let ways = simulation.creatures.navigator.ways(kind);
+        let mut search = Search::new(ways.graph().locate(from)?, ways.graph().locate(to)?);
+        let outcome = search.run(ways, STEPS_PER_QUERY);
+        simulation.tally.add(Count::PathSearches, 1);
+        simulation.tally.add(Count::PathSearchSteps, search.spent().into());
+        if let Outcome::Found(route) = outcome? { Some(route.length_m()) } else { None }
+    }
+
+    pub(in crate::simulation) fn reachable_near(
+        simulation: &mut Simulation,
+        kind: u16,
+        from: Vec3,
+        radius_m: f32,
+    ) -> Option<Vec3> {
+        Self::update(simulation, kind);
+        let way = Some(in_circle(&mut simulation.rng, radius_m)).filter(|way| way.is_finite())?;
+        let ways = simulation.creatures.navigator.ways(kind);
+        let start = ways.graph().locate(from)?;
+        let spot = ways.graph().trace(start, start.point + way / ways.graph().cell_m());
+        let tuning = simulation.rules.kind(kind).tuning(&simulation.site.world().tuning);
+        Some(ways.ground(&sized(simulation.surroundings(simulation.tick.0 as f64), &tuning), spot))
+    }
+}
