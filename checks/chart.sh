@@ -50,6 +50,9 @@ echo "ok: buf lint"
 TICKMESH_SECRET=x TICKMESH_API_KEY=x POSTGRES_PASSWORD=x GRAFANA_PASSWORD=x \
   docker-compose -f deploy/compose/compose.yaml config --format json >"$work/objects.json"
 holds "Compose publishes on loopback only" '.services[].ports[]? | .host_ip == "127.0.0.1"'
+holds "Compose's zone servers can write the image's cache" "
+  .services.zone.volumes[] | .type == \"volume\" and .read_only != true
+  and .target == \"$(sed -n 's/^ENV TICKMESH_CACHE=//p' deploy/Dockerfile)\""
 jq -r '.services[].volumes[]? | select(.type == "bind").source' "$work/objects.json" | xargs -d '\n' ls -d >/dev/null
 cp deploy/compose/prometheus.yaml "$chart/alerts.yaml" "$work"
 promtool check config "$work/prometheus.yaml" >/dev/null
@@ -64,6 +67,11 @@ for values in "$chart/values.yaml" "$sets"/*.yaml; do
   validate "$chart" -f "$values"
   holds "service links are off" 'pod("") | .enableServiceLinks == false'
   holds "ticking pods have no CPU limit" 'pod("zone|gateway") | .containers[].resources.limits.cpu == null'
+  holds "zone servers can write their cache" '
+    pod("zone").containers[0] | [.env[] | select(.name == "TICKMESH_CACHE").value]
+    == [.volumeMounts[] | select(.name == "mesh-cache" and .readOnly != true).mountPath]'
+  holds "only zone servers have a cache" '
+    pod("") | any(.volumes[]?; .name == "mesh-cache") == (.containers[0].name == "zone")'
   holds "each gateway's Service reaches that pod alone, ready or not" '
     kind("Service") | select(.spec.ports[0].protocol == "UDP")
     | .spec.publishNotReadyAddresses and .spec.selector["statefulset.kubernetes.io/pod-name"] == .metadata.name'
@@ -113,6 +121,8 @@ holds "the database's clients mount its authority" 'pod("control|zone")
 echo "ok: the manual's recipes"
 
 validate "$chart" -f "$sets/everything.yaml"
+holds "a claim replaces the cache's emptyDir" '
+  pod("zone").volumes[] | select(.name == "mesh-cache") | keys == ["name", "persistentVolumeClaim"]'
 shared='del(.uid, .title, .tags, .links[].tags, .templating.list[].current)'
 diff <(jq -S ".items[] | select(.kind == \"ConfigMap\").data[] | fromjson | $shared" "$work/objects.json") \
   <(LC_ALL=C && jq -S "$shared" "$chart"/dashboards/*.json) >/dev/null || fail "a dashboard differs from its ConfigMap"
@@ -138,6 +148,7 @@ echo "ok: worlds can share a Grafana"
 refused "/zone/resources/limits/cpu" validate "$chart" --set zone.resources.limits.cpu=2
 refused "/gateway/resources/limits/cpu" validate "$chart" --set gateway.resources.limits.cpu=2
 refused "'replica' not allowed" validate "$chart" --set zone.replica=3
+refused "/zone/cacheVolume" validate "$chart" --set-json 'zone.cacheVolume={"emptyDir":{},"ephemeral":{}}'
 refused "minItems" validate "$chart" --set-json 'gateway.addresses=[{"port":30001}]'
 refused "each gateway needs its own" validate "$chart" --set-json 'gateway.addresses=[{"port":30001},{"port":30001}]'
 refused "not valid ipv4" validate "$chart" --set-json 'gateway.addresses=[{"ip":"a.example","port":1},{"port":2}]'

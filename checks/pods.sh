@@ -56,7 +56,7 @@ finish() {
 # Runs the Dockerfile's last stage, on a base that holds this machine's shell and libraries.
 build_images() {
   local tag
-  mkdir -p "$work/base" "$work/built/src/target/release"
+  mkdir -p "$work/base" "$work/built/empty" "$work/built/src/target/release"
   cp "$binary" "$work/built/src/target/release/tickmesh"
   { echo /bin/sh && ldd /bin/sh "$binary" | grep -oP '\s\K/\S+'; } | sort -u | xargs cp -L --parents -t "$work/base"
   image_of_folder base "$work/base" 'ENV PATH=/usr/local/bin'
@@ -127,6 +127,9 @@ install_chart() {
   [[ $(kubectl get statefulset tickmesh-gateway -o 'jsonpath={.spec.podManagementPolicy}') == Parallel ]] ||
     fail "the gateways of a new install are not Parallel"
   control=$(kubectl get service tickmesh-control -o 'jsonpath={.spec.clusterIP}')
+  # shellcheck disable=SC2016
+  kubectl exec deploy/tickmesh-zone -- sh -c 'set -- /var/cache/tickmesh/*.mesh; test -s "$1"' ||
+    fail "a zone server cached no navigation mesh"
   echo "ok: installed"
 }
 

@@ -6,10 +6,13 @@ ARG BASE=debian:bookworm-slim
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked
+RUN cargo build --release --locked && mkdir /empty
 
 FROM ${BASE}
 COPY --from=build /src/target/release/tickmesh /usr/local/bin/tickmesh
+# For navigation meshes. A new Docker volume that is mounted here gets the same owner.
+COPY --from=build --chown=65532:65532 /empty /var/cache/tickmesh
+ENV TICKMESH_CACHE=/var/cache/tickmesh
 # A number, since Kubernetes cannot tell that a name is not root.
 USER 65532:65532
 EXPOSE 7700 7777/udp 7780

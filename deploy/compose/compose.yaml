@@ -51,6 +51,8 @@ services:
     <<: *tickmesh
     command: [zone, --control=http://control:7700]
     environment: *world-environment
+    # The image's TICKMESH_CACHE, which the replicas share.
+    volumes: ["meshes:/var/cache/tickmesh"]
     deploy: {replicas: 2}
     depends_on: [control]
 
@@ -90,5 +92,6 @@ services:
     depends_on: [prometheus]
 
 volumes:
+  meshes:
   postgres:
   prometheus:

@@ -11,6 +11,7 @@ control:
   podAnnotations: {example.com/owner: ops}
 zone:
   replicas: 4
+  cacheVolume: {persistentVolumeClaim: {claimName: meshes}}
   priorityClassName: game
   nodeSelector: {pool: game}
   tolerations: [{key: pool, value: game, effect: NoSchedule}]

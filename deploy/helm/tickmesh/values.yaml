@@ -67,6 +67,9 @@ zone:
   replicas: 2
   # Threads that run zones. Keep it near the CPU request.
   threads: 2
+  # Holds navigation meshes. Empty is an emptyDir, so each new pod builds its own. Any volume source will do that every
+  # zone pod can write at once, such as {persistentVolumeClaim: {claimName: meshes}}.
+  cacheVolume: {}
   # Lets one drain finish before the next begins.
   minReadySeconds: 10
   # The schema refuses a CPU limit: throttling stalls a tick for longer than the tick lasts.

@@ -87,6 +87,32 @@ ZONES = Board(
         ],
         [
             graph(
+                "Sleeping entities by zone",
+                "Creatures with no player near, and entities that wait to respawn. They take no time in a tick.",
+                "short",
+                {"{{zone}}": total(series("zone_sleeping_entities"), "zone")},
+            ),
+            graph(
+                "Creatures",
+                "Searches for a way, orders that ended for want of one, and entities that came back to their markers.",
+                "ops",
+                rates("path_searches", "failed_orders", "respawns"),
+            ),
+            graph(
+                "Search steps by server",
+                "Rectangles of the mesh that searches looked at. A zone's orders get about 8,000 in a tick.",
+                "ops",
+                {"{{instance}}": rate("zone_path_search_steps", "instance")},
+            ),
+            graph(
+                "Tiles rebuilt by server",
+                "Tiles of navigation meshes built again for a door or a collider. Each takes a millisecond or two.",
+                "ops",
+                {"{{instance}}": rate("zone_rebuilt_tiles", "instance")},
+            ),
+        ],
+        [
+            graph(
                 "Handoffs and migrations",
                 "Entities that crossed or were sent back, and zones moved while running.",
                 "ops",

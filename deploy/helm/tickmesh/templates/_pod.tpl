@@ -57,6 +57,10 @@ spec:
     - name: world
       {{- toYaml $.Values.world.volume | nindent 6 }}
     {{- end }}
+    {{- if eq $component "zone" }}
+    - name: mesh-cache
+      {{- $own.cacheVolume | default (dict "emptyDir" (dict)) | toYaml | nindent 6 }}
+    {{- end }}
     {{- with $.Values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -94,6 +98,9 @@ volumeMounts:
   {{- if and $.Values.world.volume (ne $component "gateway") }}
   - {name: world, mountPath: /world, readOnly: true}
   {{- end }}
+  {{- if eq $component "zone" }}
+  - {name: mesh-cache, mountPath: /var/cache/tickmesh}
+  {{- end }}
   {{- with $.Values.extraVolumeMounts }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -116,6 +123,9 @@ env:
   {{- $_ := set $plain "DATABASE_CONNECTIONS" (int $.Values.database.connections) }}
   {{- $_ := set $plain "GRPC" "0.0.0.0:7700" }}
   {{- $_ := set $plain "WORLD" (print (empty $.Values.world.volume | ternary "" "/world/") $.Values.world.path) }}
+{{- end }}
+{{- if eq $component "zone" }}
+  {{- $_ := set $plain "CACHE" "/var/cache/tickmesh" }}
 {{- end }}
 {{- if $.Values.tls.enabled }}
   {{- $_ := set $plain "TLS_CA" "/etc/tickmesh/tls/ca.crt" }}
