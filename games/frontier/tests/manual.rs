@@ -1,13 +1,14 @@
-//! The listings of the manual's pages on abilities, platforms and visibility are code that runs.
+//! The listings of the manual's pages on abilities, creatures, platforms and visibility are code that runs.
 
 use std::time::Duration;
 
 use tickmesh_core::game::{
-    Ability, AbilitySpec, Arrival, Context, EntityId, Field, Game, Group, Harness, Kind, KindSpec, Resource,
+    Ability, AbilitySpec, Arrival, Context, EntityId, Field, Game, Group, Harness, Kind, KindSpec, Order, Resource,
     ResourceSpec, Vec3, Visibility, World,
 };
 
 const ABILITIES: &str = include_str!("../../../docs/abilities.md");
+const CREATURES: &str = include_str!("../../../docs/creatures.md");
 const PLATFORMS: &str = include_str!("../../../docs/platforms.md");
 const VISIBILITY: &str = include_str!("../../../docs/visibility.md");
 
@@ -47,10 +48,17 @@ fn listings(page: &'static str, language: &str) -> Vec<&'static str> {
     blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
+/// The sample's wolf, as a game outside this repository would write it.
+fn wolf_source() -> String {
+    include_str!("../src/wolf.rs").replace("tickmesh_core", "tickmesh")
+}
+
 #[test]
 fn every_line_of_rust_in_the_pages_is_here_or_in_the_sample() {
-    let sources = [include_str!("manual.rs"), include_str!("../src/abilities.rs"), include_str!("../src/lib.rs")];
-    for page in [ABILITIES, PLATFORMS, VISIBILITY] {
+    let wolf = wolf_source();
+    let sources =
+        [include_str!("manual.rs"), include_str!("../src/abilities.rs"), include_str!("../src/lib.rs"), wolf.as_str()];
+    for page in [ABILITIES, CREATURES, PLATFORMS, VISIBILITY] {
         let listings = listings(page, "rust");
         assert!(!listings.is_empty());
         for line in listings.into_iter().flat_map(str::lines).map(str::trim).filter(|line| !line.starts_with("//")) {
@@ -76,6 +84,49 @@ fn a_dash_with_a_cost_and_a_cooldown_takes_under_15_lines() {
     let distance_m = game.cx().position(ada).unwrap().length();
     assert!((4.0..6.0).contains(&distance_m), "only the first dash was ready, but it went {distance_m} m");
     assert!(game.cx().resource(ada, STAMINA).unwrap() < 100.0);
+}
+
+const GUARD: Kind = Kind("guard");
+
+struct Guards;
+
+impl Game for Guards {
+    type State = ();
+    type Command = ();
+    type Event = ();
+    type Message = ();
+
+    fn kinds(&self) -> Vec<KindSpec> {
+        vec![KindSpec::character(Kind("player")), KindSpec::creature(GUARD).senses(10.0).placed()]
+    }
+
+    fn sensed(&self, cx: &mut Context<Self>, guard: EntityId, player: EntityId, is_in_range: bool) {
+        if is_in_range {
+            cx.order(guard, Order::follow(player).speed(6.0));
+        }
+    }
+}
+
+#[test]
+fn three_guards_follow_a_player_who_comes_near() {
+    let world = World::parse(listings(CREATURES, "toml")[0], "yard.toml".as_ref()).unwrap();
+    let mut game = Harness::strict(Guards, world);
+    let (ada, place) = (game.join("ada"), Vec3::X * 7.0);
+    game.cx().teleport(ada, place, None);
+    game.run(Duration::from_secs(4));
+
+    let guards = game.cx().entities(GUARD);
+    assert_eq!(guards.len(), 3);
+    for guard in guards {
+        let distance_m = game.cx().position(guard).unwrap().distance(place);
+        assert!(distance_m < 3.0, "a guard is still {distance_m} m away");
+    }
+}
+
+#[test]
+fn the_manual_shows_the_whole_wolf_as_it_is() {
+    let wolf = wolf_source();
+    assert!(listings(CREATURES, "rust").contains(&wolf.as_str()), "copy wolf.rs into docs/creatures.md");
 }
 
 fn raise_hoist(cx: &mut Context<Runners>) {
