@@ -54,6 +54,8 @@ static class Abilities
         Assert.Fails(Status.NotFound, "platform 4", () => client.GetPlatformName(4));
         IReadOnlyList<Kind> kinds = client.GetKinds();
         Assert.That(kinds[0].CrouchHeightM == 1.1f, "players can crouch");
+        Kind wolf = kinds.Single(kind => kind.Name == "wolf");
+        Assert.That(wolf is { RadiusM: 0.35f, HeightM: 1, CrouchHeightM: 0 }, "a wolf has its own size");
         Assert.That(kinds.Single(kind => kind.IsProjectile).Name == "flame", "a flame flies");
         Assert.That(kinds.Single(kind => kind.IsSolid) is { Name: "ice", SolidMax.X: 2.5f }, "ice is solid");
     }

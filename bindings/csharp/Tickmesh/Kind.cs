@@ -10,8 +10,15 @@ namespace Tickmesh
         public Shape Shape { get; internal set; }
         /// <summary>Half the shape's size along each axis.</summary>
         public Vector3 HalfExtents { get; internal set; }
+        /// <summary>For a character, its capsule's radius: the kind's own, or else the players'. Otherwise 0.</summary>
+        public float RadiusM => Shape == Shape.Character ? HalfExtents.X : 0;
+        /// <summary>For a character, its standing height: the kind's own, or else the players'. Otherwise 0.</summary>
+        public float HeightM => Shape == Shape.Character ? 2 * HalfExtents.Y : 0;
         public IReadOnlyList<Field> Fields { get; internal set; }
-        /// <summary>For a character, the height of one who crouches. It is zero in a world where nobody can.</summary>
+        /// <summary>
+        /// For a character, the height of one who crouches. It is zero in a world where nobody can, and for a creature
+        /// with a size of its own.
+        /// </summary>
         public float CrouchHeightM { get; internal set; }
         /// <summary>Whether its entities are listed by <see cref="Client.GetProjectiles"/>.</summary>
         public bool IsProjectile { get; internal set; }

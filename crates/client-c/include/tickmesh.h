@@ -515,11 +515,12 @@ typedef struct TickmeshEvent {
 typedef struct TickmeshKind {
     // Its hit box.
     TickmeshShape shape;
-    // Half that shape's size along each axis.
+    // Half that shape's size along each axis. For CHARACTER, x and z are the kind's radius, and y is half its height.
     struct TickmeshVec3 half_extents;
     // How many fields it has.
     uint32_t field_count;
-    // For the shape CHARACTER, the height of one who crouches. It is zero in a world where nobody can.
+    // For the shape CHARACTER, the height of one who crouches. It is zero in a world where nobody can, and for a
+    // creature with a size of its own.
     float crouch_height_m;
     // 1 if its entities are listed by tickmesh_client_projectiles, or else 0.
     uint32_t is_projectile;

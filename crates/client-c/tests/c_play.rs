@@ -13,7 +13,7 @@ use tickmesh_client_abi::*;
 use tickmesh_wire::message::{Message, ToClient};
 use tickmesh_wire::motion::Angles;
 use tickmesh_wire::notice::{Goodbye, Notice, Reason};
-use tickmesh_wire::schema::Value;
+use tickmesh_wire::schema::{KindInfo, Shape, Size, Value};
 use tickmesh_wire::snapshot::{Basis, FlightLimits, Mode, SnapCause};
 use tickmesh_wire::{EntityId, Short, ZoneId};
 use tickmesh_world::{Quat, Vec3};
@@ -94,6 +94,22 @@ fn the_games_kinds_can_be_listed() {
         assert_eq!((gold.field_type, gold.owner_only), (TickmeshFieldType::Int, 1));
         assert_eq!(text(|to, size, length| tickmesh_client_field_name(client, 0, 1, to, size, length)), "gold");
     }
+}
+
+#[test]
+fn a_creature_has_its_own_size_and_does_not_crouch() {
+    let mut rat = KindInfo::new("rat", Shape::Character);
+    rat.size = Some(Size { radius_m: 0.125, height_m: 0.5 });
+    let mut welcome = welcome();
+    welcome.kinds.push(rat);
+    welcome.tuning.crouch_height_m = 1.0;
+    let stage = Stage::connecting(c"field:100").join_with(welcome);
+    let client = stage.client();
+
+    let [player, rat] = [0, 2].map(|kind| get(|to, size| unsafe { tickmesh_client_kind(client, kind, to, size) }));
+
+    assert_eq!((player.half_extents.y, player.crouch_height_m), (0.9, 1.0));
+    assert_eq!((Vec3::from(rat.half_extents), rat.crouch_height_m), (Vec3::new(0.125, 0.25, 0.125), 0.0));
 }
 
 #[test]

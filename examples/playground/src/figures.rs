@@ -3,7 +3,7 @@
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4};
 
 use macroquad::color::{Color, hsl_to_rgb};
-use tickmesh_client::{Angles, Entity, Quat, Shape, Stance, Surroundings, Vec3};
+use tickmesh_client::{Angles, Entity, Quat, Shape, Size, Stance, Surroundings, Vec3};
 use tickmesh_frontier::{CHEST, CRATE, CREATURE, HEALTH, PICKUP, PLAYER, RIPE, SHIP, SKIFF, VENDOR, WARDEN};
 
 use crate::paint::Brush;
@@ -14,8 +14,10 @@ pub const PALE: Color = Color::from_hex(0xf0ead8);
 
 /// The middle of an entity's hit box, from its position, and the box's half extents.
 pub fn bounds(entity: &Entity, surroundings: &Surroundings) -> (Vec3, Vec3) {
-    let radius_m = surroundings.tuning.radius_m as f32;
-    let half_height_m = surroundings.tuning.height_in(entity.stance) as f32 / 2.0;
+    let tuning = surroundings.tuning;
+    let as_player = Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_in(entity.stance) as f32 };
+    let Size { radius_m, height_m } = entity.kind.size.unwrap_or(as_player);
+    let half_height_m = height_m / 2.0;
     match entity.kind.shape {
         Shape::Character => (Vec3::Y * half_height_m, Vec3::new(radius_m, half_height_m, radius_m)),
         Shape::Box(half) => (Vec3::ZERO, half),
@@ -62,6 +64,7 @@ pub fn draw(entity: &Entity, surroundings: &Surroundings, time_s: f32, is_mounte
                 Color::from_hex(color),
             );
         }
+        _ if entity.kind.size.is_some() => wolf(upright, half, stride),
         _ => body.block(centre, half, PALE),
     }
 }
@@ -77,6 +80,23 @@ fn creature(feet: Brush, stride: f32) {
     feet.block([0.0, 1.55, -0.5], [0.13, 0.12, 0.24], fur);
     for x in [-0.1, 0.1] {
         feet.block([x, 1.76, -0.34], [0.025, 0.1, 0.025], PALE);
+    }
+}
+
+/// Modelled in half extents of its hit box, so that it suits a creature of any size.
+fn wolf(feet: Brush, half: Vec3, stride: f32) {
+    let fur = Color::from_hex(0x7d838c);
+    let scale = |size: [f32; 3]| (Vec3::from(size) * half).to_array();
+    for (x, z) in [(-0.35, -0.65), (0.35, -0.65), (-0.35, 0.65), (0.35, 0.65)] {
+        let hip = feet.joint(scale([x, 0.9, z]), Quat::from_rotation_x(stride * f32::signum(x * z)));
+        hip.block(scale([0.0, -0.45, 0.0]), scale([0.13, 0.45, 0.13]), DARK);
+    }
+    feet.block(scale([0.0, 1.15, 0.0]), scale([0.5, 0.33, 0.9]), fur);
+    feet.block(scale([0.0, 1.55, -0.9]), scale([0.36, 0.23, 0.33]), fur);
+    feet.block(scale([0.0, 1.45, -1.4]), scale([0.17, 0.11, 0.2]), PALE);
+    feet.block(scale([0.0, 1.3, 1.2]), scale([0.11, 0.09, 0.33]), DARK);
+    for x in [-0.24, 0.24] {
+        feet.block(scale([x, 1.89, -0.75]), scale([0.09, 0.11, 0.06]), DARK);
     }
 }
 

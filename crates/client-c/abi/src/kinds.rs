@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use tickmesh_client::{Client, FieldInfo, KindInfo, Shape, Value, Vec3};
+use tickmesh_client::{Client, FieldInfo, KindInfo, Shape, Size, Value, Vec3};
 
 use crate::client::with_session;
 use crate::memory::{Growable, read_string, write, write_string, write_struct};
@@ -57,11 +57,12 @@ impl TickmeshFieldType {
 pub struct TickmeshKind {
     /// Its hit box.
     pub shape: TickmeshShape,
-    /// Half that shape's size along each axis.
+    /// Half that shape's size along each axis. For CHARACTER, x and z are the kind's radius, and y is half its height.
     pub half_extents: TickmeshVec3,
     /// How many fields it has.
     pub field_count: u32,
-    /// For the shape CHARACTER, the height of one who crouches. It is zero in a world where nobody can.
+    /// For the shape CHARACTER, the height of one who crouches. It is zero in a world where nobody can, and for a
+    /// creature with a size of its own.
     pub crouch_height_m: f32,
     /// 1 if its entities are listed by tickmesh_client_projectiles, or else 0.
     pub is_projectile: u32,
@@ -143,21 +144,22 @@ pub unsafe extern "C" fn tickmesh_client_kind(
         let describe = || {
             let world = session.world();
             let tuning = session.playing()?.surroundings().map(|around| *around.tuning).unwrap_or_default();
-            let (radius_m, height_m, kind) =
-                (tuning.radius_m as f32, tuning.height_m as f32, find_kind(session.playing()?, kind)?);
+            let kind = find_kind(session.playing()?, kind)?;
+            let Size { radius_m, height_m } = kind.size_in(&tuning);
             let (shape, half_extents) = match kind.shape {
                 Shape::Character => (TickmeshShape::Character, Vec3::new(radius_m, height_m / 2.0, radius_m)),
                 Shape::Ball(radius_m) => (TickmeshShape::Ball, Vec3::splat(radius_m)),
                 Shape::Box(half_extents) => (TickmeshShape::Box, half_extents),
                 _ => (TickmeshShape::None, Vec3::ZERO),
             };
+            let may_crouch = shape == TickmeshShape::Character && kind.size.is_none();
             let hull = kind.solid.as_ref().and_then(|solid| world.hull(solid));
             let (solid_min, solid_max) = hull.map(|hull| hull.bounds()).unwrap_or_default();
             Ok(TickmeshKind {
                 shape,
                 half_extents: half_extents.into(),
                 field_count: kind.fields.len() as u32,
-                crouch_height_m: if shape == TickmeshShape::Character { tuning.crouch_height_m as f32 } else { 0.0 },
+                crouch_height_m: if may_crouch { tuning.crouch_height_m as f32 } else { 0.0 },
                 is_projectile: kind.ballistics.is_some().into(),
                 is_solid: kind.solid.is_some().into(),
                 solid_min: solid_min.into(),
