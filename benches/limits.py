@@ -161,8 +161,8 @@ def creatures(folder: Path) -> None:
 
 
 def overfull(folder: Path) -> None:
-    """110,000 pick-ups in one zone, which takes 100,000."""
-    entities(folder, "pickup", 110_000, 100_000)
+    """260,000 pick-ups in one zone, which takes 250,000."""
+    entities(folder, "pickup", 260_000, 250_000)
 
 
 def send_garbage(address: str, token: bytes) -> None:
