@@ -55,6 +55,11 @@ impl Route {
         Self::new(ways, &straighten(ways.graph(), &pull_taut(from, portals, to)))
     }
 
+    /// The changes since this version of the mesh have yet to be checked.
+    pub(crate) fn found_at(self, version: u32) -> Self {
+        Self { version, ..self }
+    }
+
     /// From the corner that was last passed.
     pub fn length_m(&self) -> f32 {
         self.corners[self.corners.len() - 1].left_m

@@ -10,8 +10,8 @@ use crate::graph::{Graph, Node, Portal, Spot};
 use crate::route::Route;
 use crate::ways::Ways;
 
-/// A goal that a change has shut in is found to be so, if its room has no more rectangles than this.
-const ROOM_NODES: usize = 256;
+/// A search that has taken this long starts to ask whether a change has shut its goal in.
+const DOUBT_STEPS: u32 = 256;
 
 /// How a search has ended.
 pub enum Outcome {
@@ -29,6 +29,12 @@ struct Visit {
     is_closed: bool,
 }
 
+/// All that the goal leads to. It grows beside the search, so one for a goal that is shut in ends with the smaller side.
+struct Room {
+    nodes: FxHashSet<Node>,
+    open: Vec<Node>,
+}
+
 /// A search that is under way.
 pub struct Search {
     from: Spot,
@@ -36,13 +42,22 @@ pub struct Search {
     /// Each with the bits of its estimate, which sort as the number does.
     open: BinaryHeap<Reverse<(u32, Node)>>,
     visits: FxHashMap<Node, Visit>,
+    /// Until it has met the search.
+    room: Option<Room>,
+    version: u32,
     spent: u32,
 }
 
 impl Search {
     /// It has done nothing yet.
-    pub fn new(from: Spot, to: Spot) -> Self {
-        Self { from, to, open: BinaryHeap::new(), visits: FxHashMap::default(), spent: 0 }
+    pub fn new(ways: &Ways, from: Spot, to: Spot) -> Self {
+        let (open, visits) = Default::default();
+        Self { from, to, open, visits, room: None, version: ways.version(), spent: 0 }
+    }
+
+    /// The version of the mesh that it began on.
+    pub fn version(&self) -> u32 {
+        self.version
     }
 
     /// How many rectangles it has looked at.
@@ -71,7 +86,10 @@ impl Search {
             }
             self.expand(graph, node);
             self.spent += 1;
-            if self.spent as usize == ROOM_NODES && ways.has_changes() && self.is_shut_in(graph) {
+            if self.spent == DOUBT_STEPS && ways.has_changes() {
+                self.room = Some(Room { nodes: FxHashSet::from_iter([self.to.node]), open: vec![self.to.node] });
+            }
+            if self.is_shut_in(graph) {
                 return Some(Outcome::NoWay);
             }
         }
@@ -94,19 +112,18 @@ impl Search {
         });
     }
 
-    fn is_shut_in(&self, graph: Graph) -> bool {
-        let (mut room, mut open) = (FxHashSet::from_iter([self.to.node]), vec![self.to.node]);
-        while let Some(node) = open.pop() {
-            if room.len() > ROOM_NODES || node == self.from.node {
-                return false;
+    /// Grows the goal's room by one rectangle, and returns whether that was all of it.
+    fn is_shut_in(&mut self, graph: Graph) -> bool {
+        let Some(Room { nodes, open }) = &mut self.room else { return false };
+        let Some(node) = open.pop() else { return true };
+        self.spent += 1;
+        graph.portals(node, |portal| {
+            if nodes.insert(portal.to) {
+                open.push(portal.to);
             }
-            graph.portals(node, |portal| {
-                if room.insert(portal.to) {
-                    open.push(portal.to);
-                }
-            });
-        }
-        true
+        });
+        self.room.take_if(|_| self.visits.contains_key(&node));
+        false
     }
 
     fn route(&mut self, ways: &Ways) -> Route {
@@ -115,7 +132,7 @@ impl Search {
         portals.reverse();
         // Straightening it crosses each of them a few times.
         self.spent += 2 * portals.len() as u32;
-        Route::through(ways, self.from, &portals, self.to)
+        Route::through(ways, self.from, &portals, self.to).found_at(self.version)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A mesh as one zone has it. The tiles that an open door or a collider touches are built again, for that zone alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use glam::Vec3;
@@ -16,7 +16,8 @@ use crate::tile::Tile;
 pub struct Ways {
     mesh: Arc<Mesh>,
     changes: FxHashMap<u32, Tile>,
-    stale: BTreeSet<u32>,
+    /// The longest waiting first.
+    stale: VecDeque<u32>,
     /// Each region that a change has joined to another, with one of a lower number.
     joined: FxHashMap<u32, u32>,
     version: u32,
@@ -25,7 +26,7 @@ pub struct Ways {
 impl Ways {
     /// With no change yet.
     pub fn new(mesh: Arc<Mesh>) -> Self {
-        Self { mesh, changes: FxHashMap::default(), stale: BTreeSet::new(), joined: FxHashMap::default(), version: 0 }
+        Self { mesh, changes: FxHashMap::default(), stale: VecDeque::new(), joined: FxHashMap::default(), version: 0 }
     }
 
     /// To read it.
@@ -38,9 +39,9 @@ impl Ways {
         self.version
     }
 
-    /// Whether a change has yet to be built.
-    pub fn is_stale(&self) -> bool {
-        !self.stale.is_empty()
+    /// How many changed tiles have yet to be built. Each raises the version by one.
+    pub fn stale_tiles(&self) -> usize {
+        self.stale.len()
     }
 
     pub(crate) fn has_changes(&self) -> bool {
@@ -51,12 +52,16 @@ impl Ways {
     pub fn note_change(&mut self, surroundings: &Surroundings, (min, max): (Vec3, Vec3)) {
         let grid = &self.mesh.grid;
         let margin_m = Survey::margin_m(grid.cell_m, &Footing::new(surroundings.tuning));
-        self.stale.extend(grid.tiles_in(grid.point(min - margin_m), grid.point(max + margin_m)));
+        for tile in grid.tiles_in(grid.point(min - margin_m), grid.point(max + margin_m)) {
+            if !self.stale.contains(&tile) {
+                self.stale.push_back(tile);
+            }
+        }
     }
 
     /// Builds up to so many of the tiles that have changed, and returns how many.
     pub fn refresh(&mut self, surroundings: &Surroundings, limit: usize) -> usize {
-        let tiles: Vec<_> = std::iter::from_fn(|| self.stale.pop_first()).take(limit).collect();
+        let tiles: Vec<_> = std::iter::from_fn(|| self.stale.pop_front()).take(limit).collect();
         for &index in &tiles {
             self.changes.insert(index, self.mesh.grid.build(surroundings, index));
             self.number_regions(index);

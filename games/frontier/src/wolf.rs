@@ -21,7 +21,7 @@ pub(crate) fn roam(cx: &mut Cx, wolf: EntityId) {
     let Some(home) = cx.marker(wolf).map(|marker| marker.position).filter(|_| is_alive(cx, wolf)) else { return };
     cx.set(wolf, HEALTH, FULL_HEALTH);
     set_prey(cx, wolf, None);
-    cx.order(wolf, Order::wander(home, 8.0, 8 * SECOND).speed(1.5));
+    cx.order(wolf, Order::wander(home, 8.0, 8 * SECOND).speed(1.5).on_no_way(Message::Rest));
     for player in cx.sensed(wolf) {
         notice(cx, wolf, player);
     }
@@ -39,7 +39,8 @@ pub(crate) fn notice(cx: &mut Cx, wolf: EntityId, player: EntityId) {
 pub(crate) fn bite(cx: &mut Cx, wolf: EntityId) {
     let (Some(here), Some(prey)) = (cx.position(wolf), cx.state(wolf).and_then(|state| state.prey)) else { return };
     let has_strayed = cx.marker(wolf).is_none_or(|home| home.position.distance(here) > TERRITORY_M);
-    if has_strayed || cx.get(prey, HEALTH) == Some(0) {
+    let is_hidden = cx.kind(prey).is_some() && !cx.is_visible_to(prey, wolf);
+    if has_strayed || cx.get(prey, HEALTH) == Some(0) || is_hidden {
         return give_up(cx, wolf);
     } else if cx.position(prey).is_some_and(|there| there.distance(here) < BITE_M) && cx.has_line_of_sight(wolf, prey) {
         cx.send(prey, &Message::Hurt { by: wolf, damage: 3, push_m_s: Default::default() });
@@ -48,7 +49,7 @@ pub(crate) fn bite(cx: &mut Cx, wolf: EntityId) {
     cx.after(SECOND, wolf, &Message::Bite);
 }
 
-/// It keeps its prey in mind until it is home, and so hunts nobody on the way.
+/// Until it is home it is its own prey, and so hunts nobody else.
 pub(crate) fn give_up(cx: &mut Cx, wolf: EntityId) {
     let Some(home) = cx.marker(wolf).map(|marker| marker.position).filter(|_| is_alive(cx, wolf)) else { return };
     cx.cancel_timers(wolf, |_| true);
@@ -84,7 +85,10 @@ pub(crate) fn paid(cx: &mut Cx, wolf: EntityId, by: EntityId, outcome: Outcome) 
     };
     state.pelts += 1;
     cx.event(by, Delivery::Reliable, &Event::Skinned { wolf });
-    cx.despawn(wolf);
+    // After a long wait for the ledger, it may be in its next life.
+    if !is_alive(cx, wolf) && cx.get(wolf, PELT) == Some(false) {
+        cx.despawn(wolf);
+    }
 }
 
 fn is_alive(cx: &Cx, entity: EntityId) -> bool {

@@ -89,7 +89,9 @@ impl<M> Order<M> {
             Goal::Follow { .. } => true,
             Goal::Flee { distance_m, .. } => is_distance(*distance_m),
             Goal::Wander { centre, radius_m, .. } => centre.is_finite() && is_distance(*radius_m),
-            Goal::Patrol { stops, next } => (next + 1..=MAX_STOPS).contains(&stops.len()),
+            Goal::Patrol { stops, next } => {
+                (next + 1..=MAX_STOPS).contains(&stops.len()) && stops.iter().all(|stop| stop.is_finite())
+            }
         };
         has_goal && is_distance(self.within_m) && self.speed_m_s.is_none_or(|speed| speed > 0.0 && speed <= 100.0)
     }

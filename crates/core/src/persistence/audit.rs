@@ -41,6 +41,10 @@ impl<'a> Audit<'a> {
             let checked = self.rules.check_message(&pending.message);
             checked.map_err(|why| format!("a payment's message does not decode: {why}"))?;
         }
+        let order = entity.intent().and_then(|intent| intent.order);
+        for message in order.into_iter().flat_map(|order| [order.on_arrival, order.on_no_way]).flatten() {
+            self.rules.check_message(&message).map_err(|why| format!("an order's message does not decode: {why}"))?;
+        }
         // A character that has no place goes to a spawn point, and a placed entity goes with its marker.
         if !row.id.is_character() && entity.placed.is_none() {
             let map = self.world.map_index(&place.map).ok_or(format!("the world has no map {:?}", place.map))?;

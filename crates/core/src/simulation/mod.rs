@@ -166,7 +166,7 @@ impl Simulation {
 
     /// Each own entity with each far zone that has asked for its ghost.
     pub(crate) fn watched(&self) -> impl Iterator<Item = (&Entity, ZoneId)> {
-        let entities = self.watches.watched().filter_map(|id| self.scene.own(id));
+        let entities = self.watches.watched().filter_map(|id| self.scene.present(id));
         entities.flat_map(|entity| entity.watchers.iter().map(move |&(zone, _)| (entity, zone)))
     }
 

@@ -81,7 +81,9 @@ impl Simulation {
         }
         for tick in (ticks.first.0..=ticks.last.0).map(Tick) {
             self.tick = tick;
-            if !is_paused {
+            if is_paused {
+                self.scene.skip_to(tick);
+            } else {
                 self.run_tick(players.moves.iter().filter(|it| it.tick.max(ticks.first) == tick), max_rewind);
             }
         }

@@ -161,3 +161,14 @@ fn a_wrong_creature_is_refused_at_the_start() {
         assert!(panic.downcast_ref::<String>().is_some_and(|text| text.contains("\"rat\"") && text.contains(cause)));
     }
 }
+
+#[test]
+fn a_sleeper_that_is_put_in_an_area_or_taken_out_of_it_is_told_so() {
+    let areas = "spawns = [{ position = [-250, 0, 0] }]\nareas = [{ name = 'a', min = [0, -1, -5], max = [10, 5, 5] }]";
+    let mut game = Harness::strict(Den, field(600, areas));
+    let dog = game.put(DOG, at(5.0, 0.0));
+    game.run_ticks(2);
+    game.cx().teleport(dog, at(50.0, 0.0), None);
+    game.run_ticks(2);
+    assert_eq!(game.told(dog), ["in a", "out a"]);
+}

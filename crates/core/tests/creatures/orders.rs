@@ -176,3 +176,12 @@ fn a_thousand_long_searches_hold_up_no_short_one() {
     let short = game.trip(DOG, at(29.0, 30.5), at(32.0, 30.5));
     assert!(short.has_arrived && short.places.len() < 45, "{}", short.places.len());
 }
+
+#[test]
+fn a_follower_that_is_near_enough_but_behind_a_wall_goes_round_it() {
+    let (mut game, ada) = start();
+    game.put(WALL, at(4.0, 0.0));
+    let rat = game.put(RAT, at(8.0, 0.0));
+    game.cx().order(rat, reporting(Order::follow(ada).within(25.0)));
+    assert!(game.finish(rat).has_arrived && game.place(rat).z.abs() > 5.0);
+}

@@ -227,3 +227,31 @@ fn a_mesh_is_read_from_its_cache_and_built_again_if_that_is_damaged() {
         assert!(walk()[0].contains("damaged") && std::fs::read(&file).unwrap() == whole);
     }
 }
+
+#[test]
+fn a_creature_that_swims_over_a_deep_bed_finds_its_way_out_and_back_in() {
+    let mut game = Harness::strict(Den, field(60, "water = [{ min = [-10, 0, -10], max = [10, 8, 10] }]"));
+    game.player_at(at(20.0, 20.0));
+    let dog = game.put(DOG, Vec3::new(0.0, 7.0, 0.0));
+    game.run(secs(2));
+    assert!(game.place(dog).y > 6.0);
+    for place in [Vec3::new(5.0, 7.0, 5.0), at(-20.0, 0.0)] {
+        game.cx().order(dog, reporting(Order::go_to(place)));
+        assert!(game.finish(dog).has_arrived && (game.place(dog) - place).with_y(0.0).length() < 0.5);
+    }
+}
+
+#[test]
+fn a_collider_that_moves_all_the_time_keeps_no_door_from_opening() {
+    let mut game =
+        Harness::strict(Den, field(200, "doors = [{ name = 'gate', min = [60, 0, -100], max = [60.3, 3, 100] }]"));
+    let (dog, wall) = (game.put(DOG, at(55.0, 90.0)), game.put(WALL, at(-80.0, -80.0)));
+    assert!(!game.trip(DOG, at(55.0, 90.0), at(65.0, 90.0)).has_arrived);
+    game.cx().set_door_open("gate", true);
+    game.cx().order(dog, reporting(Order::go_to(at(65.0, 90.0))));
+    for tick in 0..400 {
+        game.cx().teleport(wall, at(-80.0 + tick as f32 / 4.0, -80.0), None);
+        game.run_ticks(1);
+    }
+    assert_eq!(game.told(dog), ["arrived"]);
+}

@@ -78,11 +78,13 @@ fn walk(game: &mut Harness<Walk>, from: Vec3, to: Vec3) -> Trip {
         game.run_ticks(1);
     }
     // It stands while it waits for its way, and for its message.
-    walked.dedup();
+    let is_still = |step: &&[Vec3]| step[0] == step[1];
+    walked.truncate(walked.len() - walked.windows(2).rev().take_while(is_still).count());
+    walked.drain(..walked.windows(2).take_while(is_still).count());
     let failure = match game.cx().state(walker) {
         Some(Some(true)) => None,
         _ if end.is_none() => Some("--to is not on walkable ground"),
-        _ => Some("no walk leads there with the doors closed"),
+        _ => Some("no walk was found that leads there with the doors closed"),
     };
     Trip { failure, walked }
 }

@@ -15,3 +15,4 @@ mod limits;
 mod outages;
 mod player;
 mod rogue;
+mod ways;

@@ -72,9 +72,10 @@ impl Crowd {
             let reach_m = (radius_m + widest_m) * SPACING;
             let pushes = self.cells.in_box(position - reach_m, position + reach_m).filter_map(|(at, other)| {
                 let way = position - at;
-                let is_near = way.xz().length_squared() < reach_m * reach_m && other as usize != index;
-                let Member { radius_m: other_m, height_m: top_m, .. } =
-                    self.members[is_near.then_some(other)? as usize];
+                if way.xz().length_squared() >= reach_m * reach_m || other as usize == index {
+                    return None;
+                }
+                let Member { radius_m: other_m, height_m: top_m, .. } = self.members[other as usize];
                 let overlap = 1.0 - way.xz().length() / ((radius_m + other_m) * SPACING);
                 // Two in one place part in directions of their own.
                 let away = way.xz().try_normalize().unwrap_or_else(|| Vec2::from_angle(index as f32));

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use glam::{Vec2, Vec3};
-use tickmesh_nav::{Node, Progress, Route};
+use tickmesh_nav::{Node, Progress, Route, Ways};
 use tickmesh_wire::input::{Buttons, Input};
 use tickmesh_wire::motion::{Angles, Motion, Stance};
 use tickmesh_wire::{Tick, TickRate};
@@ -41,6 +41,10 @@ pub(super) struct Errand {
     pub(super) has_arrived: bool,
     /// The way to whom it is close to.
     pub(super) facing: Option<Vec2>,
+    /// Whether its target is near enough, but behind something.
+    pub(super) is_blocked: bool,
+    /// The version of the mesh that has every change which was waiting when it first found no way.
+    awaited_version: Option<u32>,
     /// When a wanderer goes on, or a follower gives up on a target that is not here.
     pub(super) deadline: Option<Tick>,
     setbacks: Setbacks,
@@ -63,6 +67,13 @@ impl Errand {
     pub(super) fn follow(&mut self, route: Route) {
         self.route = Some(route);
         self.setbacks.nearest_m = None;
+        self.awaited_version = None;
+    }
+
+    /// Whether a search of this version of the mesh that found no way is worth repeating, as a door may just have opened.
+    pub(super) fn awaits_changes(&mut self, ways: &Ways, searched_version: u32) -> bool {
+        let awaited = *self.awaited_version.get_or_insert(ways.version().wrapping_add(ways.stale_tiles() as u32));
+        (awaited.wrapping_sub(searched_version) as i32) > 0
     }
 
     /// Notes how it gets on, once in each thought. A route on which it is stuck, or from which it has fallen, is dropped.
@@ -116,7 +127,8 @@ impl Mind {
         self.errand = Errand::default();
     }
 
-    pub(in crate::simulation) fn doze(&mut self) {
+    /// Forgets its way, and keeps its order.
+    pub(in crate::simulation) fn forget_way(&mut self) {
         self.errand = Errand::default();
         self.push = Vec2::ZERO;
     }
@@ -138,11 +150,18 @@ impl Mind {
     pub(in crate::simulation) fn steer(&mut self, motion: &Motion, speed_m_s: f32, rate: TickRate) -> Option<Input> {
         let mut way = Vec2::ZERO;
         if let (Some(route), Some(order)) = (&mut self.errand.route, &self.intent.order) {
-            let share = if matches!(order.goal, Goal::Follow { .. }) { FOLLOW_SHARE } else { 1.0 };
+            let share = match order.goal {
+                Goal::Follow { .. } if self.errand.is_blocked => 0.0,
+                Goal::Follow { .. } => FOLLOW_SHARE,
+                _ => 1.0,
+            };
             match route.steer(motion.position_m().as_vec3(), speed_m_s * rate.seconds() as f32, order.within_m * share)
             {
                 Progress::Going(towards) => way = towards,
-                Progress::Arrived => (self.errand.route, self.errand.has_arrived) = (None, true),
+                Progress::Arrived => {
+                    self.errand.route = None;
+                    self.errand.has_arrived = true;
+                }
             }
         }
         let Setbacks { sidestep, count, .. } = self.errand.setbacks;

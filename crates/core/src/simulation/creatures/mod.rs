@@ -46,6 +46,8 @@ impl Default for Creatures {
 pub(super) fn run_tick(simulation: &mut Simulation) {
     navigator::follow_changes(simulation);
     if !simulation.scene.has_creatures() {
+        // What waits to respawn is among the sleepers too.
+        simulation.scene.take_stirred();
         return;
     }
     let period = u64::from(simulation.site.rate().hz() / THOUGHTS_PER_S).max(1);

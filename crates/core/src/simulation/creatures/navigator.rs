@@ -6,7 +6,7 @@ use glam::{Vec2, Vec3};
 use rand::{Rng, RngExt};
 use tickmesh_nav::{Outcome, Search, Ways};
 use tickmesh_wire::Tuning;
-use tickmesh_world::Surroundings;
+use tickmesh_world::{Map, Surroundings};
 
 use crate::simulation::Simulation;
 use crate::tally::Count;
@@ -37,6 +37,13 @@ impl Navigator {
 fn sized<'a>(mut surroundings: Surroundings<'a>, tuning: &'a Tuning) -> Surroundings<'a> {
     surroundings.tuning = tuning;
     surroundings
+}
+
+/// The bed under a position that is in water, since the mesh is there. Any other position stays.
+pub(super) fn sunk(map: &Map, position: Vec3) -> Vec3 {
+    let is_wet = map.water.iter().any(|water| water.contains(position.as_dvec3()));
+    let depth_m = is_wet.then(|| map.level.cast_ray(position + Vec3::Y * 0.1, Vec3::NEG_Y, f32::MAX)).flatten();
+    position - Vec3::Y * depth_m.map_or(0.0, |depth_m| depth_m - 0.1)
 }
 
 /// Gets the mesh of a kind, unless the zone has it.
@@ -80,9 +87,13 @@ pub(super) fn follow_changes(simulation: &mut Simulation) {
 
 /// Builds up to so many of those again.
 pub(super) fn refresh(simulation: &mut Simulation, mut tiles: usize) {
-    let Simulation { creatures, site, scene, doors, tally, .. } = simulation;
+    let Simulation { creatures, site, scene, doors, tally, tick, .. } = simulation;
     let surroundings = site.surroundings(doors.switches()).with_scenery(scene.scenery(), 0.0);
-    for (tuning, ways) in &mut creatures.navigator.sizes {
+    let sizes = &mut creatures.navigator.sizes;
+    // Each size is first in its turn, so that a collider which moves all the time starves none.
+    let first = tick.0 as usize % sizes.len().max(1);
+    let (later, sooner) = sizes.split_at_mut(first);
+    for (tuning, ways) in sooner.iter_mut().chain(later) {
         let built = ways.refresh(&sized(surroundings, tuning), tiles);
         tally.add(Count::RebuiltTiles, built as u64);
         tiles -= built;
@@ -109,7 +120,8 @@ impl Navigator {
     ) -> Option<f32> {
         Self::update(simulation, kind);
         let ways = simulation.creatures.navigator.ways(kind);
-        let mut search = Search::new(ways.graph().locate(from)?, ways.graph().locate(to)?);
+        let [from, to] = [from, to].map(|place| ways.graph().locate(sunk(simulation.site.map(), place)));
+        let mut search = Search::new(ways, from?, to?);
         let outcome = search.run(ways, STEPS_PER_QUERY);
         simulation.tally.add(Count::PathSearches, 1);
         simulation.tally.add(Count::PathSearchSteps, search.spent().into());
@@ -125,7 +137,7 @@ impl Navigator {
         Self::update(simulation, kind);
         let way = Some(in_circle(&mut simulation.rng, radius_m)).filter(|way| way.is_finite())?;
         let ways = simulation.creatures.navigator.ways(kind);
-        let start = ways.graph().locate(from)?;
+        let start = ways.graph().locate(sunk(simulation.site.map(), from))?;
         let spot = ways.graph().trace(start, start.point + way / ways.graph().cell_m());
         let tuning = simulation.rules.kind(kind).tuning(&simulation.site.world().tuning);
         Some(ways.ground(&sized(simulation.surroundings(simulation.tick.0 as f64), &tuning), spot))

@@ -9,8 +9,8 @@ use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use tickmesh_nav::{Node, Route, Spot, Ways};
 use tickmesh_wire::{EntityId, Tick};
-use tickmesh_world::Surroundings;
 use tickmesh_world::character::modifiers::is_rooted;
+use tickmesh_world::{Map, Surroundings};
 
 use super::mind::{Errand, Mind, has_footing};
 use super::navigator::{self, in_circle};
@@ -51,22 +51,32 @@ pub(in crate::simulation) fn give(simulation: &mut Simulation, id: EntityId, ord
     mind.set_order(order);
     entity.stand_still();
     if !is_sound {
-        fail(simulation, id);
+        simulation.tally.add(Count::FailedOrders, 1);
+        // Through the queue, since a hook is running.
+        if let Some(message) = take(simulation, id).and_then(|order| order.on_no_way) {
+            simulation.post(id, Effect::Message(message));
+        }
     }
 }
 
 /// Ends an order for which there is no way.
 pub(super) fn fail(simulation: &mut Simulation, id: EntityId) {
     simulation.tally.add(Count::FailedOrders, 1);
-    end(simulation, id, |order| order.on_no_way);
+    let message = take(simulation, id).and_then(|order| order.on_no_way);
+    tell(simulation, id, message);
 }
 
-fn end(simulation: &mut Simulation, id: EntityId, message: fn(Order<Bytes>) -> Option<Bytes>) {
-    let Some(mind) = simulation.scene.own_mut(id).and_then(|entity| entity.mind.as_mut()) else { return };
+fn take(simulation: &mut Simulation, id: EntityId) -> Option<Order<Bytes>> {
+    let mind = simulation.scene.own_mut(id)?.mind.as_mut()?;
     let order = mind.intent.order.take();
     mind.set_order(None);
-    if let Some(message) = order.and_then(message) {
-        simulation.post(id, Effect::Message(message));
+    order
+}
+
+/// At once, or a checkpoint could have neither the order nor what the rules do about its end.
+fn tell(simulation: &mut Simulation, id: EntityId, message: Option<Bytes>) {
+    if let Some(message) = message {
+        simulation.affect(id, Effect::Message(message));
     }
 }
 
@@ -85,13 +95,11 @@ pub(super) fn think(simulation: &mut Simulation, place: usize) {
     }
     simulation.scene.at_mut(place).expect("a thought moves no entity").mind = Some(mind);
     match verdict {
-        Verdict::Done => end(simulation, id, |order| order.on_arrival),
+        Verdict::Done => message = take(simulation, id).and_then(|order| order.on_arrival),
         Verdict::NoWay => fail(simulation, id),
         _ => {}
     }
-    if let Some(message) = message {
-        simulation.post(id, Effect::Message(message));
-    }
+    tell(simulation, id, message);
 }
 
 /// `None` if the creature is off the mesh.
@@ -110,8 +118,8 @@ fn decide(simulation: &mut Simulation, place: usize, mind: &mut Mind) -> Option<
     }
     let surroundings = site.surroundings(doors.switches()).with_scenery(scene.scenery(), tick.0 as f64);
     let has_arrived = std::mem::take(&mut errand.has_arrived);
-    let mut thought =
-        Thought { scene, surroundings, ways, now: *tick, creature, node: &mut mind.node, errand, has_arrived };
+    let (map, now, node) = (site.map(), *tick, &mut mind.node);
+    let mut thought = Thought { scene, map, surroundings, ways, now, creature, node, errand, has_arrived };
     match &mut order.goal {
         Goal::GoTo(_) if has_arrived => Some(Verdict::Done),
         Goal::GoTo(place) => Some(thought.seek(*place)),
@@ -129,6 +137,7 @@ fn decide(simulation: &mut Simulation, place: usize, mind: &mut Mind) -> Option<
 
 struct Thought<'a> {
     scene: &'a Scene,
+    map: &'a Map,
     surroundings: Surroundings<'a>,
     ways: &'a Ways,
     now: Tick,
@@ -149,7 +158,7 @@ impl Thought<'_> {
     }
 
     fn spot(&mut self) -> Option<Spot> {
-        self.ways.graph().relocate(self.creature.position(), self.node)
+        self.ways.graph().relocate(navigator::sunk(self.map, self.creature.position()), self.node)
     }
 
     /// How far a straight line from a spot gets.
@@ -174,7 +183,9 @@ impl Thought<'_> {
             self.errand.facing = (goal - here).xz().try_normalize();
             return if was_close { Verdict::GoOn } else { Verdict::Arrived };
         }
-        (self.errand.facing, self.errand.deadline) = (None, None);
+        self.errand.facing = None;
+        self.errand.deadline = None;
+        self.errand.is_blocked = distance_m <= within_m;
         if self.errand.aim.is_none_or(|aim| aim.distance(goal) > DRIFT_M.max(DRIFT_SHARE * distance_m)) {
             self.errand.forget_setbacks();
             return Verdict::Seek(goal);

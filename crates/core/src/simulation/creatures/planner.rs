@@ -9,6 +9,7 @@ use tickmesh_nav::{Outcome, Search};
 use tickmesh_wire::EntityId;
 
 use super::mind::Errand;
+use super::navigator::sunk;
 use super::orders;
 use crate::simulation::Simulation;
 use crate::tally::Count;
@@ -85,9 +86,14 @@ fn advance(
     let ways = simulation.creatures.navigator.ways(kind);
     let graph = ways.graph();
     *spent += START_STEPS;
-    let begin = || Some(Search::new(graph.relocate(position, &mut mind.node)?, graph.locate(mind.errand.aim?)?));
-    let mut outcome = Outcome::NoWay;
+    let map = simulation.site.map();
+    let begin = || {
+        let from = graph.relocate(sunk(map, position), &mut mind.node)?;
+        Some(Search::new(ways, from, graph.locate(sunk(map, mind.errand.aim?))?))
+    };
+    let (mut outcome, mut version) = (Outcome::NoWay, ways.version());
     if let Some(mut search) = search.or_else(begin) {
+        version = search.version();
         let before = search.spent();
         let ended = search.run(ways, budget);
         *spent += search.spent() - before;
@@ -100,8 +106,8 @@ fn advance(
     mind.errand.ticket = None;
     match outcome {
         Outcome::Found(route) => mind.errand.follow(route),
-        // A door may just have opened. It asks again with its next thought.
-        Outcome::NoWay if ways.is_stale() => mind.errand.note_setback(0.0),
+        // It asks again with its next thought.
+        Outcome::NoWay if mind.errand.awaits_changes(ways, version) => {}
         Outcome::NoWay => orders::fail(simulation, id),
     }
     None

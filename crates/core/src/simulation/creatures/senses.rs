@@ -33,7 +33,9 @@ pub(super) fn read(simulation: &mut Simulation, place: usize) {
         let creature = simulation.scene.at_mut(place).filter(|creature| creature.id == id);
         let Some(mind) = creature.and_then(|creature| creature.mind.as_mut()) else { return };
         mind.intent.sensed.retain(|&other| other != player);
-        mind.intent.sensed.extend(is_in_range.then_some(player));
+        if is_in_range {
+            mind.intent.sensed.push(player);
+        }
         simulation.run(Hook::Sensed(id, player, is_in_range));
     }
 }

@@ -3,7 +3,7 @@
 use tickmesh_wire::EntityId;
 
 use crate::frame::LEAVE_MARGIN_M;
-use crate::simulation::{Entity, Simulation};
+use crate::simulation::{Entity, Simulation, areas};
 
 /// A creature wakes this far beyond the edge of a player's view, and farther before a fast one. Across a border it
 /// cannot be more, since the player is no ghost yet.
@@ -36,6 +36,7 @@ fn has_cause_to_wake(simulation: &Simulation, creature: &Entity, radius_m: f32) 
     let position = creature.position();
     creature.mind.as_ref().is_some_and(|mind| mind.is_busy(simulation.tick))
         || !creature.watchers.is_empty()
+        || creature.status.as_ref().is_some_and(|status| status.is_counting())
         || creature.motion.ride.is_some()
         || simulation.site.next_owner(position).is_some()
         || simulation.creatures.players.near(position, radius_m).next().is_some()
@@ -47,6 +48,8 @@ pub(super) fn wake_stirred(simulation: &mut Simulation) {
     for id in simulation.scene.take_stirred() {
         if simulation.scene.sleepers().get(id).is_some_and(|it| has_cause_to_wake(simulation, it, radius_m)) {
             simulation.scene.wake(id);
+        } else {
+            areas::note_sleeper(simulation, id);
         }
     }
 }

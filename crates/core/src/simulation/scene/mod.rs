@@ -1,5 +1,7 @@
 //! A zone's entities, its own and its neighbours' ghosts, with their rigid bodies and the frame that shows them.
 
+mod nearby;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -172,7 +174,8 @@ impl Scene {
         self.get(id).filter(|entity| entity.returns_at.is_none())
     }
 
-    fn get_mut(&mut self, id: EntityId) -> Option<&mut Entity> {
+    /// For what is neither shown nor need be saved.
+    pub(super) fn get_mut(&mut self, id: EntityId) -> Option<&mut Entity> {
         match self.place_of(id) {
             Some(place) => self.at_mut(place),
             None => self.sleepers.get_mut(id),
@@ -261,7 +264,7 @@ impl Scene {
         let Some(mut entity) = self.place_of(id).and_then(|_| self.remove(id)) else { return };
         entity.track = Track::default();
         if let Some(mind) = &mut entity.mind {
-            mind.doze();
+            mind.forget_way();
         }
         if entity.changed > entity.row_tick {
             entity.edited = self.carried_to;
@@ -290,6 +293,11 @@ impl Scene {
         for place in std::mem::take(&mut self.carried) {
             self.locate(place);
         }
+    }
+
+    /// Lets a tick pass in which nothing moves.
+    pub(super) fn skip_to(&mut self, tick: Tick) {
+        self.carried_to = tick;
     }
 
     fn locate(&mut self, place: usize) {
@@ -352,6 +360,9 @@ impl Scene {
         let Some(entity) = self.own_mut(id) else { return };
         entity.jump_to(position);
         entity.motion.angles = angles;
+        if let Some(mind) = &mut entity.mind {
+            mind.forget_way();
+        }
         self.fresh.extend(self.place_of(id));
         self.sync_body(id);
     }
@@ -474,33 +485,4 @@ impl Scene {
     pub(crate) fn access(&self, viewer: EntityId, entity: EntityId) -> Option<u32> {
         self.frame.access(viewer, self.frame.find(viewer, 0)?, self.frame.find(entity, 0)?)
     }
-
-    /// The entities with a place that may be in a ball now, some of them twice.
-    fn places_near(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = &Entity> {
-        /// More than anything but a teleport moves between two frames.
-        const SLACK_M: f32 = 32.0;
-        let mut places = self.fresh.clone();
-        self.frame.scan(centre, radius_m + SLACK_M, |place, _| places.push(place as usize));
-        places.into_iter().filter_map(|place| self.entities.get(place))
-    }
-
-    /// The entities that are in a ball now, nearest first.
-    pub(super) fn near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
-        let sleepers = self.sleepers.cells().near(centre, radius_m).filter_map(|(_, id)| self.sleepers.get(id));
-        nearest_first(self.places_near(centre, radius_m).chain(sleepers), centre, radius_m)
-    }
-
-    pub(super) fn players_near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
-        let awake = self.places_near(centre, radius_m).filter(|entity| entity.id.is_character());
-        nearest_first(awake, centre, radius_m)
-    }
-}
-
-/// Those of some entities that are in a ball.
-fn nearest_first<'a>(entities: impl Iterator<Item = &'a Entity>, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
-    let distances = entities.map(|entity| (entity.position().distance(centre), entity.id));
-    let mut found: Vec<_> = distances.filter(|&(distance_m, _)| distance_m <= radius_m).collect();
-    found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-    found.dedup();
-    found.into_iter().map(|(_, id)| id).collect()
 }
