@@ -230,6 +230,7 @@ fn record() -> Recording {
     cluster.store.add_zones([(west, 0), (east, 0)]);
     cluster.start(ServerId(1), Some(west));
     cluster.start(ServerId(2), Some(east));
+    let mut kinds = Vec::new();
     for tick in 0..RESTART + TAPE_TICKS {
         match tick {
             4 => [west, east, west].into_iter().for_each(|zone| cluster.log_in(zone)),
@@ -239,6 +240,7 @@ fn record() -> Recording {
                 let invite = Message::MigrationAccept { zone: west, at: cluster.now };
                 cluster.queue.push((ServerId(1), Entry::Message(HEIR, invite)));
                 directory = cluster.directory();
+                kinds = cluster.players[0].0.kinds().into();
             }
             _ if tick == MIGRATION + 12 => {
                 let place = Order::Teleport(EntityId(1), "main".into(), Vec3::new(-4.0, 0.0, -3.0));
@@ -255,6 +257,6 @@ fn record() -> Recording {
         cluster.run_tick(tick);
     }
     let [migration, recovery] = [2, 3].map(|index| cluster.tapes[index].clone());
-    let (players, kinds) = ([0, 2].map(|index| cluster.players[index].1.clone()), cluster.players[0].0.kinds().into());
+    let players = [0, 2].map(|index| cluster.players[index].1.clone());
     Recording { players, migration, recovery, directory, kinds }
 }

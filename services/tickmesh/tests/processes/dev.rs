@@ -1,5 +1,6 @@
 //! `dev`, with bots, other clients, and crashes.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpStream, UdpSocket};
 use std::time::{Duration, Instant};
@@ -150,7 +151,7 @@ fn after_a_stop_everyone_is_where_they_were_with_what_they_had() {
 fn after_a_kill_during_trading_totals_hold_and_each_confirmed_trade_is_there_once() {
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1));
     let url = format!("sqlite:{}/tickmesh.sqlite", folder.path().display());
-    let (mut confirmed, mut last_seen) = (Vec::new(), None::<f32>);
+    let (mut confirmed, mut last_seen) = (BTreeSet::new(), None::<f32>);
     for _ in 0..std::env::var("TICKMESH_TEST_KILLS").map_or(5, |kills| kills.parse().unwrap()) {
         let (mut dev, control) = dev(folder.path(), "--world field:15000");
         let players = ["a", "b", "c"].map(|name| Player::join(&control, "field:15000", name));
@@ -169,7 +170,8 @@ fn after_a_kill_during_trading_totals_hold_and_each_confirmed_trade_is_there_onc
                 player.say(&Command::Offer { to: EntityId(other.id), give, take });
                 player.take_game_events().into_iter().for_each(|event| match event {
                     Event::Offered(offer) => player.say(&Command::Accept { offer: offer.id }),
-                    Event::Settled { key, done: true } => confirmed.push(format!("'{key}'")),
+                    // After a kill, a player whose last save had a receipt is told again.
+                    Event::Settled { key, done: true } => _ = confirmed.insert(format!("'{key}'")),
                     _ => {}
                 });
             }
@@ -180,7 +182,10 @@ fn after_a_kill_during_trading_totals_hold_and_each_confirmed_trade_is_there_onc
         dev.exit();
         assert_eq!(sql(&url, "SELECT sum(amount) FROM balances GROUP BY item ORDER BY item"), [300, 3_000]);
         assert_eq!(
-            sql(&url, &format!("SELECT count(*) FROM moves WHERE key IN ({})", confirmed.join(","))),
+            sql(
+                &url,
+                &format!("SELECT count(*) FROM moves WHERE key IN ({})", Vec::from_iter(confirmed.clone()).join(","))
+            ),
             [2 * confirmed.len() as i64]
         );
     }

@@ -43,7 +43,7 @@ pub(super) struct Errand {
     pub(super) facing: Option<Vec2>,
     /// Whether its target is near enough, but behind something.
     pub(super) is_blocked: bool,
-    /// The version of the mesh that has every change which was waiting when it first found no way.
+    /// The version of the mesh that has every change which was waiting when a search first ended.
     awaited_version: Option<u32>,
     /// When a wanderer goes on, or a follower gives up on a target that is not here.
     pub(super) deadline: Option<Tick>,
@@ -67,13 +67,25 @@ impl Errand {
     pub(super) fn follow(&mut self, route: Route) {
         self.route = Some(route);
         self.setbacks.nearest_m = None;
-        self.awaited_version = None;
     }
 
-    /// Whether a search of this version of the mesh that found no way is worth repeating, as a door may just have opened.
-    pub(super) fn awaits_changes(&mut self, ways: &Ways, searched_version: u32) -> bool {
-        let awaited = *self.awaited_version.get_or_insert(ways.version().wrapping_add(ways.stale_tiles() as u32));
-        (awaited.wrapping_sub(searched_version) as i32) > 0
+    /// Takes what a search on this version of the mesh has found. Returns false if there is surely no way. While a
+    /// change has yet to be built, a door may be only half open, so it searches again after that.
+    pub(super) fn handle_search(&mut self, route: Option<Route>, ways: &Ways, version: u32) -> bool {
+        self.ticket = None;
+        self.awaited_version.get_or_insert(ways.version().wrapping_add(ways.stale_tiles() as u32));
+        self.awaited_version.take_if(|awaited| has_reached(version, *awaited));
+        let goes_on = route.is_some() || self.awaited_version.is_some();
+        if let Some(route) = route {
+            self.follow(route);
+        }
+        goes_on
+    }
+
+    /// Drops a route that a change has cut, or may have shortened.
+    pub(super) fn check_route(&mut self, ways: &Ways) {
+        let is_outdated = self.awaited_version.is_some_and(|awaited| has_reached(ways.version(), awaited));
+        self.route.take_if(|route| is_outdated || !route.is_open(ways));
     }
 
     /// Notes how it gets on, once in each thought. A route on which it is stuck, or from which it has fallen, is dropped.
@@ -111,6 +123,10 @@ impl Errand {
     pub(super) fn is_hopeless(&self) -> bool {
         self.setbacks.count >= MAX_SETBACKS
     }
+}
+
+fn has_reached(version: u32, awaited: u32) -> bool {
+    version.wrapping_sub(awaited) as i32 >= 0
 }
 
 pub(super) fn has_footing(motion: &Motion) -> bool {

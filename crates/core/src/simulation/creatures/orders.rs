@@ -108,9 +108,7 @@ fn decide(simulation: &mut Simulation, place: usize, mind: &mut Mind) -> Option<
     let (creature, order) = (scene.at(place)?, mind.intent.order.as_mut()?);
     let (errand, ways) = (&mut mind.errand, creatures.navigator.ways(creature.kind));
     errand.check_progress(&creature.motion, mind.push != Vec2::ZERO);
-    if errand.route.as_mut().is_some_and(|route| !route.is_open(ways)) {
-        errand.route = None;
-    }
+    errand.check_route(ways);
     if errand.is_hopeless() {
         return Some(Verdict::NoWay);
     } else if !has_footing(&creature.motion) {
@@ -232,8 +230,7 @@ impl Thought<'_> {
         if self.now < *self.errand.deadline.get_or_insert_with(until) {
             return Some(if self.has_arrived { Verdict::Arrived } else { Verdict::GoOn });
         }
-        self.errand.deadline = None;
-        self.errand.forget_setbacks();
+        *self.errand = Errand::default();
         let offset = (centre - self.creature.position()).xz();
         if offset.length() > radius_m + 1.0 {
             return Some(Verdict::Seek(centre));

@@ -103,12 +103,9 @@ fn advance(
             None => {}
         }
     }
-    mind.errand.ticket = None;
-    match outcome {
-        Outcome::Found(route) => mind.errand.follow(route),
-        // It asks again with its next thought.
-        Outcome::NoWay if mind.errand.awaits_changes(ways, version) => {}
-        Outcome::NoWay => orders::fail(simulation, id),
+    let route = if let Outcome::Found(route) = outcome { Some(route) } else { None };
+    if !mind.errand.handle_search(route, ways, version) {
+        orders::fail(simulation, id);
     }
     None
 }
