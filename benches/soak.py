@@ -43,9 +43,58 @@ WHERE held <> issued
 UNION ALL
 SELECT format('transfer %s has %s moves, and committed = %s', key, coalesce(moves, 0), committed)
 FROM transfers FULL JOIN sizes USING (key)
-WHERE coalesce(moves, 0) <> CASE WHEN committed = 1 THEN CASE WHEN key LIKE 'pickup:%' THEN 1 ELSE 2 END ELSE 0 END
+WHERE CASE WHEN committed IS DISTINCT FROM 1 THEN moves > 0
+    WHEN key LIKE 'pickup:%' THEN moves IS DISTINCT FROM 1
+    WHEN key LIKE 'purse:%' OR key LIKE 'trade:%' THEN moves IS DISTINCT FROM 2 END
+UNION ALL
+SELECT format('step %s of the unique item %s does not follow from the one before', number, id)
+FROM (SELECT *, lag(taker, 1, 'world') OVER (PARTITION BY id ORDER BY number) AS before FROM unique_moves) AS steps
+WHERE giver <> before
+UNION ALL
+SELECT format('the unique item %s is with %s, and by its history with %s', id, holder, taker)
+FROM uniques LEFT JOIN unique_moves USING (id) WHERE number = moves AND taker <> holder
 LIMIT 5
 """
+
+# What holds once every auction has closed and no letter is on its way. A key starts with its payment's purpose.
+MARKET_AUDIT = """
+WITH counts AS (SELECT split_part(key, ':', 1) AS purpose, count(*) AS n FROM transfers GROUP BY 1),
+kept AS (
+    SELECT holder, sum(gain) AS gold FROM moves, LATERAL (VALUES (giver, amount), (taker, -amount)) AS side (holder, gain)
+    WHERE key LIKE 'bid:%' AND holder LIKE 'character:%' GROUP BY holder
+), won AS (
+    SELECT unique_moves.taker AS holder, sum(amount) AS gold FROM unique_moves JOIN moves USING (key)
+    WHERE key LIKE 'sold:%' GROUP BY 1
+)
+SELECT format('the house kept %s gold of %s, whose wins cost %s', kept.gold, holder, won.gold)
+FROM kept FULL JOIN won USING (holder) WHERE coalesce(kept.gold, 0) <> coalesce(won.gold, 0)
+UNION ALL
+SELECT format('%s auctions have not closed exactly once', open)
+FROM (SELECT sum(CASE WHEN purpose = 'listing' THEN n WHEN purpose IN ('sold', 'unsold') THEN -n END) AS open FROM counts) AS a
+WHERE open <> 0
+UNION ALL
+SELECT format('%s letters are on their way, and %s are in mailboxes', sent, waiting)
+FROM (SELECT sum(CASE WHEN purpose = 'mail' THEN n WHEN purpose IN ('unpack', 'return') THEN -n END) AS sent FROM counts) AS m,
+    (SELECT count(*) AS waiting FROM collection_rows WHERE collection LIKE '["mailbox"%') AS w
+WHERE sent <> waiting
+UNION ALL
+SELECT format('the house still holds the unique item %s', id) FROM uniques WHERE holder LIKE 'named:auctions:%'
+LIMIT 5
+"""
+
+
+@dataclass(frozen=True)
+class Play:
+    """What the bots do."""
+
+    world: str
+    scripts: str
+    # The keys of the report that must not be zero.
+    results: tuple[str, ...]
+
+
+FRONTIER = Play("frontier", "trade,cross,duel,trade,cross,brawl,fly", ("handoffs", "hits", "trades"))
+MARKET = Play("haven", "market", ("handoffs", "sales", "mails"))
 
 
 @dataclass
@@ -57,10 +106,10 @@ class Crowd:
     seed: int
     stay_s: int
 
-    def start(self, site: Cluster, limit_s: int) -> subprocess.Popen[bytes]:
+    def start(self, site: Cluster, play: Play, limit_s: int) -> subprocess.Popen[bytes]:
         """Lets them play. With a stay, a bot also logs in again after a lost session."""
         flags = {"count": self.count, "seed": self.seed, "duration": f"{limit_s}s", "stay": f"{self.stay_s}s"}
-        return site.rig.tickmesh(self.name, "bots", script="trade,cross,duel,trade,cross,brawl,fly", **flags)
+        return site.rig.tickmesh(self.name, "bots", script=play.scripts, **flags)
 
     def accounts(self) -> set[str]:
         """As `bots` names them."""
@@ -162,9 +211,9 @@ def log_in_again(site: Cluster, crowds: list[Crowd]) -> None:
             raise CheckError(f"{report['connected']} of {crowd.count} {crowd.name} got in again: {report['goodbyes']}")
 
 
-def check_play(site: Cluster, reports: list[Json], bots: int) -> int:
+def check_play(site: Cluster, play: Play, reports: list[Json], bots: int) -> int:
     """Fails if the bots did not do it all, or were told of a trade that is not stored. Returns the stored trades."""
-    for key in ["trades", "hits", "handoffs"]:
+    for key in play.results:
         if not sum(report[key] for report in reports):
             raise CheckError(f"the bots had no {key}, so the run shows too little")
     stored = number(site, "SELECT count(*) FROM transfers WHERE key LIKE 'trade:%' AND committed = 1")
@@ -178,6 +227,14 @@ def check_play(site: Cluster, reports: list[Json], bots: int) -> int:
     if "panicked" in (site.rig.folder / "zone.log").read_text(errors="replace"):
         raise CheckError("the zone servers' log tells of a panic")
     return stored
+
+
+def check_market(site: Cluster) -> None:
+    """Fails unless each auction had one winner, each loser was refunded, and each letter arrived once."""
+    waiting = "SELECT count(*) FROM messages WHERE kind NOT LIKE '@%'"
+    wait_for("the last auctions", lambda: number(site, waiting) == 0, SETTLE_S)
+    if violations := psql(site.database, MARKET_AUDIT):
+        raise CheckError(f"the market does not add up:\n{violations}")
 
 
 def check_growth(samples: dict[str, list[Sample]]) -> None:
@@ -197,14 +254,14 @@ def check_growth(samples: dict[str, list[Sample]]) -> None:
         raise CheckError("; ".join(leaks))
 
 
-def soak(length_s: float, bots: int, seed: int) -> None:
+def soak(play: Play, length_s: float, bots: int, seed: int) -> None:
     """The whole run. A fifth of the bots never log out, since a long session can leak what a short one frees."""
     limit_s = int(length_s) + 360
     visitors = Crowd("visitors", bots - bots // 5, 2 * seed, STAY_S)
     residents = Crowd("residents", bots // 5, 2 * seed + 1, 2 * limit_s)
-    with cluster("frontier", zones=3, gateways=2, controls=2, limit_s=limit_s) as site:
+    with cluster(play.world, zones=3, gateways=2, controls=2, limit_s=limit_s) as site:
         things = gauge(site.live("zone"), "zone_entities")
-        processes = {crowd.name: crowd.start(site, limit_s) for crowd in [visitors, residents]}
+        processes = {crowd.name: crowd.start(site, play, limit_s) for crowd in [visitors, residents]}
         wait_for("the bots", lambda: site.total("zone_logins_total") >= bots, 60)
         faults = Faults(site, seed, length_s)
         samples, audits = torment(site, faults, length_s)
@@ -218,13 +275,15 @@ def soak(length_s: float, bots: int, seed: int) -> None:
         log_in_again(site, [visitors, residents])
         faults.advance()
         audit(site)
-        trades = check_play(site, reports, bots)
+        check_market(site)
+        trades = check_play(site, play, reports, bots)
 
         log_kib = sum((site.rig.folder / f"{verb}.log").stat().st_size for verb in samples) // 1024
         print(f"\nFaults: {', '.join(f'{faults.done[it]} {it}' for it in ['kill', 'freeze', 'terminate'])}.")
         print(f"{trades} trades stored, {audits + 1} audits of the ledger, {log_kib} KiB of servers' logs.\n")
-        keys = ["connected", "handoffs", "hits", "trades", "resumes", "disconnects", "max_snapshot_gap_ms"]
-        print("| Bots | Count | Handoffs | Hits | Trades | Resumes | Sessions lost | Longest gap, ms |")
+        keys = ["connected", *play.results, "resumes", "disconnects", "max_snapshot_gap_ms"]
+        results = " | ".join(key.capitalize() for key in play.results)
+        print(f"| Bots | Count | {results} | Resumes | Sessions lost | Longest gap, ms |")
         print("|---" * 8 + "|")
         for name, report in zip(processes, reports, strict=True):
             print(f"| {name} |", *(f"{report[key]} |" for key in keys))
@@ -242,11 +301,12 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30, help="how long the faults go on (default: 30)")
     parser.add_argument("--bots", type=int, default=500, help="how many bots (default: 500)")
     parser.add_argument("--seed", type=int, default=secrets.randbits(31), help="of the faults (default: random)")
+    parser.add_argument("--market", action="store_true", help="play the script market in haven")
     flags = parser.parse_args()
     if not (0.75 <= flags.minutes <= 10_000 and flags.bots >= 20 and 0 <= flags.seed < 2**63):
         parser.error("give 0.75 to 10000 minutes, at least 20 bots, and a seed from 0 to 2^63 - 1")
     print(f"{flags.minutes:g} minutes with {flags.bots} bots and --seed {flags.seed}", flush=True)
-    soak(60 * flags.minutes, flags.bots, flags.seed)
+    soak(MARKET if flags.market else FRONTIER, 60 * flags.minutes, flags.bots, flags.seed)
 
 
 if __name__ == "__main__":

@@ -65,8 +65,9 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def as_options(**flags: object) -> list[str]:
-    """Keywords as words of a command line: `max_clients=8` becomes `--max-clients=8`."""
-    return [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
+    """Keywords as words of a command line: `max_clients=8` becomes `--max-clients=8`. A list repeats its flag."""
+    lists = {flag: value if isinstance(value, list) else [value] for flag, value in flags.items()}
+    return [f"--{flag.replace('_', '-')}={value}" for flag, values in lists.items() for value in values]
 
 
 class Bench:

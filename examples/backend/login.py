@@ -7,6 +7,7 @@ Prints the character's id. TICKMESH_API_KEY is a key that may issue tokens;
 import argparse
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,18 @@ def connect(url: str) -> grpc.Channel:
 def issue_token(channel: grpc.Channel, account: str, name: str) -> tuple[bytes, int]:
     """Returns a token, which works once within 60 s, and the character's id."""
     key = os.environ.get("TICKMESH_API_KEY")
-    response = services.AccountServiceStub(channel).IssueToken(
-        messages.IssueTokenRequest(account_id=account, character_name=name),
-        metadata=[("authorization", f"Bearer {key}")] if key else [],
-        timeout=10,
-    )
-    return response.token, response.character_id
+    request = messages.IssueTokenRequest(account_id=account, character_name=name, wait_in_queue=True)
+    while True:
+        response = services.AccountServiceStub(channel).IssueToken(
+            request,
+            metadata=[("authorization", f"Bearer {key}")] if key else [],
+            timeout=10,
+        )
+        if not response.queue_place:
+            return response.token, response.character_id
+        # A real backend returns both numbers to the game, which asks it again.
+        print(f"place {response.queue_place} in the login queue", file=sys.stderr)
+        time.sleep(response.ask_again_s)
 
 
 def main() -> None:

@@ -123,6 +123,7 @@ impl Host {
                 }
                 Some(Action::Store(fence, id, request)) => self.requests.push((fence, id, request)),
                 Some(Action::Call(..)) => unreachable!("frontier makes no calls"),
+                Some(Action::Wake(_)) => {}
                 Some(Action::Warn(_, text)) => self.warnings.push(text),
             }
         }

@@ -7,4 +7,6 @@ pub const ALL: &[(i64, &str, &str)] = &[
     (1, "schema", include_str!("../0001_schema.sql")),
     (2, "doors and retention", include_str!("../0002_doors_and_retention.sql")),
     (3, "payments and placements", include_str!("../0003_payments_and_placements.sql")),
+    (4, "shared state", include_str!("../0004_shared_state.sql")),
+    (5, "players online", include_str!("../0005_players_online.sql")),
 ];

@@ -9,9 +9,11 @@ use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{DropReason, ServerId, ZoneId};
 
 use crate::format::Epoch;
+use crate::format::actor::Address;
 use crate::format::directory::Directory;
 use crate::format::effect::{CallReply, Effect, Post};
 use crate::format::mesh::{Message, ZoneMessage};
+use crate::format::news::News;
 use crate::format::player::Link;
 use crate::format::storage::Request;
 use crate::tally::{Count, Tally};
@@ -40,6 +42,8 @@ pub enum Input {
     Message(ZoneMessage),
     /// News of the cluster.
     Directory(Arc<Directory>),
+    /// What a zone or an actor has published.
+    News(Arc<News>),
     /// Move to this server after the next pass.
     Migrate(ServerId),
     /// Save everyone, tell them why, and stop.
@@ -57,6 +61,10 @@ pub enum Event {
     Store(u64, Request),
     /// A call of the game's.
     Call(Call),
+    /// Messages have been stored for these actors.
+    Wake(Vec<Address>),
+    /// For every zone.
+    News(Arc<News>),
     /// For the operator.
     Warn(String),
     /// It has loaded, and now has this many players.

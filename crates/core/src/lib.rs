@@ -6,6 +6,7 @@
 //! [`cluster::placement::Planner`] put them. Every `now` is world time: a monotonic clock that all servers share, which
 //! began as the time since the Unix epoch.
 
+pub mod actors;
 mod border;
 pub mod cluster;
 pub mod format;

@@ -94,6 +94,22 @@ pub enum Count {
     RebuiltTiles,
     /// Placed entities that came back to their markers.
     Respawns,
+    /// Messages that shared actors handled, refused ones included.
+    ActorMessages,
+    /// Those that were refused.
+    RefusedActorMessages,
+    /// Those that were refused for a panic, or for something past a limit.
+    FailedActorMessages,
+    /// Transactions that shared actors committed.
+    ActorCommits,
+    /// Transactions of shared actors that lost to another server's.
+    ActorConflicts,
+    /// Lines that entities published to topics.
+    TopicLines,
+    /// Lines that were refused for a mute or a rate.
+    RefusedTopicLines,
+    /// Lines that a zone did not pass on, because their topic carried too much.
+    DroppedTopicLines,
     /// Different mistakes that the rules made, such as naming a field that no kind has.
     Mistakes,
     /// Panics that stopped a zone.

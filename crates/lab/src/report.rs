@@ -164,6 +164,9 @@ impl fmt::Display for Report {
         if self.score.kills + self.score.bites > 0 {
             write!(out, "\nhunting     {} kills, {} bites", self.score.kills, self.score.bites)?;
         }
+        if self.score.sales + self.score.mails > 0 {
+            write!(out, "\nmarket      {} sales, {} mails", self.score.sales, self.score.mails)?;
+        }
         for (name, count) in &self.score.counts {
             write!(out, "\ncounted     {count} {name}")?;
         }

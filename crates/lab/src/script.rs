@@ -104,6 +104,10 @@ pub struct Score {
     pub kills: u64,
     /// Bites that they suffered.
     pub bites: u64,
+    /// Auctions that a bot was told it won.
+    pub sales: u64,
+    /// Mails whose items a bot was told it got.
+    pub mails: u64,
     /// What [`Frame::count`] has added up.
     pub counts: BTreeMap<String, u64>,
     /// The first few different reasons that [`Frame::fail`] was given.
@@ -123,6 +127,8 @@ impl Score {
         self.quests += other.quests;
         self.kills += other.kills;
         self.bites += other.bites;
+        self.sales += other.sales;
+        self.mails += other.mails;
         for (name, amount) in &other.counts {
             *self.counts.entry(name.clone()).or_default() += amount;
         }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use glam::{Vec2, Vec3, Vec3Swizzles};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tickmesh_world::{Footing, Rect, Triangle};
+use tickmesh_world::{Footing, Triangle};
 
-use crate::sheet::{self, bounds};
+use crate::sheet::bounds;
 use crate::tile::{CELLS, Side};
 
 /// A tile, and one more cell on each side, to tell where it leads out.
@@ -17,6 +18,8 @@ const BLOCKS: usize = WIDTH / BLOCK;
 const _: () = assert!(BLOCKS * BLOCK == WIDTH);
 /// Ground counts for cells whose middles are this many cells beyond its edge, which closes the gaps between planks.
 const OVERHANG: f32 = 0.4;
+/// A sloping ceiling that is this many radii above the head clears the whole body.
+const CEILING_RADII: f32 = 4.0;
 
 pub(crate) struct Place {
     pub(crate) height_m: f32,
@@ -31,13 +34,8 @@ pub(crate) struct Survey {
     /// Where each cell's places begin.
     starts: Vec<u32>,
     places: Vec<Place>,
-}
-
-/// The triangles that a body in a block can touch.
-#[derive(Default, Clone)]
-struct Block {
-    triangles: Vec<Triangle>,
-    is_open: bool,
+    /// By cell, whether a body there may touch a wall, an edge or a ceiling. Elsewhere it needs no test.
+    is_rough: Vec<bool>,
 }
 
 fn cells_of(block: usize) -> impl Iterator<Item = [usize; 2]> {
@@ -58,18 +56,20 @@ impl Survey {
 
     /// `corner` is the tile's least.
     pub(crate) fn new(corner: Vec2, cell_m: f32, triangles: &[Triangle], body: &mut Footing) -> Self {
-        let mut survey = Self { origin: corner - cell_m / 2.0, cell_m, starts: vec![0], places: Vec::new() };
+        let (origin, is_rough) = (corner - cell_m / 2.0, vec![false; WIDTH * WIDTH]);
+        let mut survey = Self { origin, cell_m, starts: vec![0], places: Vec::new(), is_rough };
         let mut heights = vec![SmallVec::new(); WIDTH * WIDTH];
         for triangle in triangles.iter().filter(|triangle| body.is_ground(triangle)) {
             survey.spread(triangle, body, &mut heights);
         }
+        survey.find_rough(triangles, body);
         let blocks = survey.blocks(triangles, body);
         for (index, block) in blocks.iter().enumerate() {
-            body.set_triangles(if block.is_open { &[] } else { &block.triangles });
+            body.set_triangles(block);
             for cell @ [x, z] in cells_of(index) {
-                let heights = &mut heights[z * WIDTH + x];
-                keep_uncovered(heights, body);
-                if !block.is_open {
+                let (heights, is_rough) = (&mut heights[z * WIDTH + x], &mut survey.is_rough[z * WIDTH + x]);
+                *is_rough |= keep_uncovered(heights, body) < body.height_m() + CEILING_RADII * body.radius_m();
+                if *is_rough {
                     heights
                         .retain(|height_m| body.stand(survey.point(cell, *height_m)).map(|m| *height_m = m).is_some());
                 }
@@ -80,9 +80,9 @@ impl Survey {
             survey.starts.push(survey.places.len() as u32);
         }
         for (index, block) in blocks.iter().enumerate() {
-            body.set_triangles(if block.is_open { &[] } else { &block.triangles });
+            body.set_triangles(block);
             for cell in cells_of(index) {
-                survey.link(cell, block, body);
+                survey.link(cell, body);
             }
         }
         survey
@@ -131,34 +131,62 @@ impl Survey {
         }
     }
 
-    fn blocks(&self, triangles: &[Triangle], body: &Footing) -> Vec<Block> {
+    /// Marks the cells near each triangle that is no ground, and near each edge at which ground ends.
+    fn find_rough(&mut self, triangles: &[Triangle], body: &Footing) {
+        let mut open_edges = FxHashMap::<_, i32>::default();
+        for triangle @ &[a, b, c] in triangles {
+            if !body.is_ground(triangle) {
+                self.mark_rough(bounds(triangle), body);
+                continue;
+            }
+            let [b, c] = if (b - a).xz().perp_dot((c - a).xz()) > 0.0 { [b, c] } else { [c, b] };
+            for edge in [[a, b], [b, c], [c, a]] {
+                // The triangle on the other side has this edge the other way round, and takes it off again.
+                let [from, to] = edge.map(|end| end.to_array().map(f32::to_bits));
+                *open_edges.entry((from.min(to), from.max(to))).or_default() += if from < to { 1 } else { -1 };
+            }
+        }
+        for ((from, to), _) in open_edges.into_iter().filter(|&(_, count)| count != 0) {
+            let [from, to] = [from, to].map(|end| Vec3::from(end.map(f32::from_bits)));
+            self.mark_rough((from.min(to), from.max(to)), body);
+        }
+    }
+
+    fn mark_rough(&mut self, (min, max): (Vec3, Vec3), body: &Footing) {
+        let reach_m = body.radius_m() + self.cell_m / 2.0;
+        let [low, high] = [min.xz() - reach_m, max.xz() + reach_m].map(|corner| (corner - self.origin) / self.cell_m);
+        for z in between(low.y, high.y, WIDTH) {
+            for x in between(low.x, high.x, WIDTH) {
+                self.is_rough[z * WIDTH + x] = true;
+            }
+        }
+    }
+
+    /// For each block, the triangles that a body in it can touch.
+    fn blocks(&self, triangles: &[Triangle], body: &Footing) -> Vec<Vec<Triangle>> {
         let (block_m, reach_m) = (BLOCK as f32 * self.cell_m, body.radius_m() + self.cell_m);
         // From a block's first cell.
         let (before_m, after_m) = (reach_m, block_m - self.cell_m + reach_m);
-        let mut blocks = vec![Block::default(); BLOCKS * BLOCKS];
+        let mut blocks = vec![Vec::new(); BLOCKS * BLOCKS];
         for triangle in triangles {
             let (min, max) = bounds(triangle);
             let low = (min.xz() - after_m - self.origin) / block_m;
             let high = (max.xz() + before_m - self.origin) / block_m;
             for z in between(low.y, high.y, BLOCKS) {
                 for x in between(low.x, high.x, BLOCKS) {
-                    blocks[z * BLOCKS + x].triangles.push(*triangle);
+                    blocks[z * BLOCKS + x].push(*triangle);
                 }
             }
-        }
-        for (index, block) in blocks.iter_mut().enumerate() {
-            let first = self.origin + Vec2::new((index % BLOCKS) as f32, (index / BLOCKS) as f32) * block_m;
-            let area = Rect { min: first - before_m, max: first + after_m };
-            block.is_open = sheet::find(&mut block.triangles, area, body).is_some();
         }
         blocks
     }
 
     /// Joins a cell's places to those of the next cell along each axis.
-    fn link(&mut self, cell @ [x, z]: [usize; 2], block: &Block, body: &Footing) {
-        let gentle_m = if block.is_open { body.height_m() / 2.0 } else { body.gentle_rise_m(self.cell_m) };
+    fn link(&mut self, cell @ [x, z]: [usize; 2], body: &Footing) {
         for (side, next) in [(Side::East, [x + 1, z]), (Side::South, [x, z + 1])] {
             for here in self.places_at(cell).filter(|_| next[0] < WIDTH && next[1] < WIDTH) {
+                let is_rough = self.is_rough[z * WIDTH + x] || self.is_rough[next[1] * WIDTH + next[0]];
+                let gentle_m = if is_rough { body.gentle_rise_m(self.cell_m) } else { body.height_m() / 2.0 };
                 let from = self.point(cell, self.places[here as usize].height_m);
                 let is_joined = |&there: &u32| {
                     let to = self.point(next, self.places[there as usize].height_m);
@@ -173,11 +201,18 @@ impl Survey {
     }
 }
 
-/// Drops each height that has other ground too close above it.
-fn keep_uncovered(heights: &mut SmallVec<[f32; 2]>, body: &Footing) {
+/// Drops each height that has other ground too close above it. Returns the least headroom of the others.
+fn keep_uncovered(heights: &mut SmallVec<[f32; 2]>, body: &Footing) -> f32 {
+    let (mut above_m, mut least_m) = (f32::INFINITY, f32::INFINITY);
     if heights.len() > 1 {
         heights.sort_unstable_by(|a, b| b.total_cmp(a));
-        let mut above_m = f32::INFINITY;
-        heights.retain(|&mut height_m| std::mem::replace(&mut above_m, height_m) - height_m >= body.height_m());
+        heights.retain(|&mut height_m| {
+            let headroom_m = std::mem::replace(&mut above_m, height_m) - height_m;
+            if headroom_m >= body.height_m() {
+                least_m = least_m.min(headroom_m);
+            }
+            headroom_m >= body.height_m()
+        });
     }
+    least_m
 }

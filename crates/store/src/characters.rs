@@ -1,11 +1,14 @@
-//! Accounts' characters: made, listed and deleted.
+//! Accounts' characters: made, listed, renamed, moved and deleted.
 
 use sqlx::Connection;
+use tickmesh_core::format::actor::Address;
+use tickmesh_core::format::actor_storage::StoredPlayer;
+use tickmesh_core::format::storage::Row;
 use tickmesh_wire::{EntityId, ZoneId};
 
 use crate::connect::{fetch, wall_ms};
 use crate::counters::CHARACTER;
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, players};
 
 /// Characters of one account.
 pub const MAX_CHARACTERS: usize = 100;
@@ -77,6 +80,11 @@ impl<'a> Characters<'a> {
         Ok(self.store.rows(sql!(text, id.0 as i64)).await?.pop().map(to_profile))
     }
 
+    /// Up to 16 characters of a name, in any letter case and with exact matches first.
+    pub async fn named(&self, name: &str) -> Result<Vec<StoredPlayer>, StoreError> {
+        self.store.timed(async { players::named(self.store.hold().await?.get(), name).await }).await
+    }
+
     /// Makes a character that has not played yet.
     pub async fn create(&self, account: &str, name: &str, first_state: Option<&[u8]>) -> Result<Created, StoreError> {
         self.store
@@ -112,6 +120,31 @@ impl<'a> Characters<'a> {
             .await
     }
 
+    /// Renames a character, if it exists. Returns false if its account has another of that name.
+    pub async fn rename(&self, id: EntityId, name: &str) -> Result<bool, StoreError> {
+        let rename = async {
+            let update = sql!("UPDATE characters SET name = $2, is_renamed = 1 WHERE id = $1", id.0 as i64, name);
+            let mut held = self.store.hold().await?;
+            let outcome = update.execute(held.get()).await;
+            match outcome {
+                Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(false),
+                outcome => outcome.map(|_| true),
+            }
+        };
+        self.store.timed(rename).await
+    }
+
+    /// Stores a row's zone and state as those of a character that is live nowhere. Returns false if the stored row no
+    /// longer has that epoch and tick. The new generation fences any zone that still has it, or is logging it in.
+    pub async fn relocate(&self, row: &Row) -> Result<bool, StoreError> {
+        let text = "UPDATE entities SET generation = generation + 1, hop = 0, zone = $2, zone_generation = 0,
+            session = NULL, saved = $3 WHERE id = $1 AND generation = $4 AND hop = $5 AND tick = $6";
+        let saved = row.saved.as_ref().map(|bytes| bytes.to_vec());
+        let (generation, hop) = (i64::from(row.epoch.generation), i64::from(row.epoch.hop));
+        let swap = sql!(text, row.id.0 as i64, row.zone.0 as i64, saved, generation, hop, row.tick.0 as i64);
+        self.store.change(swap).await
+    }
+
     /// Deletes a character. Returns false if the account has no such one.
     pub async fn delete(&self, account: &str, id: EntityId) -> Result<bool, StoreError> {
         self.store
@@ -128,6 +161,9 @@ impl<'a> Characters<'a> {
                     "UPDATE entities SET generation = 4294967295, session = NULL, saved = NULL, awaits_transfer = 0
                 WHERE id = $1";
                 sql!(fence, id).execute(&mut *transaction).await?;
+                let waiting =
+                    sql!("DELETE FROM messages WHERE kind = $1 AND key = $2", Address::CHARACTER, id.to_string());
+                waiting.execute(&mut *transaction).await?;
                 transaction.commit().await.map(|()| true)
             })
             .await

@@ -24,8 +24,7 @@ pub(crate) async fn run(
     let mut found = Checkpointed::default();
     // An orphan that another transaction has locked waits for a later piece.
     let unlocked = if is_postgres { "FOR UPDATE SKIP LOCKED" } else { "" };
-    let rows = check_owners(transaction, rows, &mut found).await?;
-    rows::save(transaction, rows, &mut found).await?;
+    save_rows(transaction, rows, &mut found).await?;
     if let Some(instance) = doors.instance.filter(|_| doors.wants_open) {
         let key = sql!("SELECT instance_key FROM zones WHERE id = $1", instance.0 as i64);
         let key = fetch::<(Option<Vec<u8>>,)>(transaction, key).await?.pop().and_then(|(key,)| key);
@@ -41,13 +40,23 @@ pub(crate) async fn run(
     Ok(found)
 }
 
+/// Saves rows that are in order of id, and notes those that it could not.
+pub(crate) async fn save_rows(
+    transaction: &mut AnyConnection,
+    rows: Vec<Row>,
+    found: &mut Checkpointed,
+) -> sqlx::Result<()> {
+    let rows = check_owners(transaction, rows, found).await?;
+    rows::save(transaction, rows, found).await
+}
+
 /// Saves the row that comes with a payment. Returns false if its entity has a newer owner.
 pub(crate) async fn save_payer(transaction: &mut AnyConnection, row: &Row) -> sqlx::Result<bool> {
     let own = check_owners(transaction, vec![row.clone()], &mut Checkpointed::default()).await?;
     Ok(!own.is_empty() && rows::save_one(transaction, row).await?)
 }
 
-/// Finds the banned characters, and fences those whose ids are somebody else's. Returns the rows to save.
+/// Finds the banned and the renamed characters, and fences those whose ids are somebody else's. Returns the rows to save.
 async fn check_owners(
     transaction: &mut AnyConnection,
     rows: Vec<Row>,
@@ -58,25 +67,30 @@ async fn check_owners(
         return Ok(rows);
     }
     let select = format!(
-        "SELECT id, characters.account, name, reason FROM characters
+        "SELECT id, characters.account, name, is_renamed, reason FROM characters
          LEFT JOIN bans ON bans.account = characters.account AND coalesce(until_ms, $1) >= $1 WHERE id IN ({ids})"
     );
     let mut stored = BTreeMap::new();
-    for (id, account, name, ban) in
-        fetch::<(i64, _, _, Option<String>)>(transaction, once(select).bind(wall_ms())).await?
+    for (id, account, name, is_renamed, ban) in
+        fetch::<(i64, _, _, i64, Option<String>)>(transaction, once(select).bind(wall_ms())).await?
     {
-        stored.insert(EntityId(id as u64), (Owner { account, name }, ban));
+        stored.insert(EntityId(id as u64), (Owner { account, name }, is_renamed != 0, ban));
     }
     let mut own = Vec::with_capacity(rows.len());
     for row in rows {
         let is_own = match (&row.owner, stored.remove(&row.id)) {
             (None, _) => true,
             (Some(owner), None) => restore_character(transaction, row.id, owner).await?,
-            (Some(owner), Some((stored, Some(reason)))) if *owner == stored => {
-                found.banned.push((row.id, reason));
+            (Some(owner), Some((stored, is_renamed, ban)))
+                if *owner == stored || is_renamed && owner.account == stored.account =>
+            {
+                found.banned.extend(ban.map(|reason| (row.id, reason)));
+                if owner.name != stored.name {
+                    found.renamed.push((row.id, stored.name));
+                }
                 true
             }
-            (Some(owner), Some((stored, _))) => *owner == stored,
+            (Some(_), Some(_)) => false,
         };
         if is_own {
             own.push(row);

@@ -15,8 +15,8 @@ use crate::error::{READ_ONLY, describe, has_code, may_pass};
 use crate::locks::Locks;
 use crate::pool::{Held, Pool, WRITE_NOTHING};
 use crate::{
-    Access, Archive, Characters, ClusterState, Counters, DatabaseUrl, Entities, Instances, Ledger, Retention,
-    StoreError, placements,
+    Access, Actors, Archive, Characters, ClusterState, Counters, DatabaseUrl, Entities, Instances, Ledger, LoginQueue,
+    Retention, StoreError, Uniques, placements,
 };
 
 /// The most that a call takes. Zones wait a little longer for its answer.
@@ -173,6 +173,11 @@ impl Store {
         Access::new(self)
     }
 
+    /// Shared actors and their messages.
+    pub fn actors(&self) -> Actors<'_> {
+        Actors::new(self, &self.locks)
+    }
+
     /// Saved entities in bulk.
     pub fn archive(&self) -> Archive<'_> {
         Archive::new(self)
@@ -213,9 +218,19 @@ impl Store {
         Ledger::new(self, &self.locks)
     }
 
+    /// The characters that wait to log in.
+    pub fn login_queue(&self) -> LoginQueue<'_> {
+        LoginQueue::new(self)
+    }
+
     /// The removal of old records.
     pub fn retention(&self) -> Retention<'_> {
         Retention::new(self)
+    }
+
+    /// Unique items and their histories.
+    pub fn uniques(&self) -> Uniques<'_> {
+        Uniques::new(self)
     }
 
     pub(crate) fn has_schema_3(&self) -> bool {

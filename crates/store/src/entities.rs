@@ -11,7 +11,7 @@ use tickmesh_wire::EntityId;
 
 use crate::connect::{fetch, wall_ms};
 use crate::rows::to_row;
-use crate::{Store, StoreError, checkpoint, instances, ledger};
+use crate::{Store, StoreError, checkpoint, instances, ledger, messages};
 
 /// Longer than another zone's checkpoint holds the row of an entity that has just crossed a border.
 const LOCK_PATIENCE: Duration = Duration::from_millis(750);
@@ -81,6 +81,12 @@ impl<'a> Entities<'a> {
             Request::Load(character) => self.load(character).await.map(Reply::Character),
             Request::Transfer(request) => self.store.ledger().transfer(Some(fence), &request).await,
             Request::Balances(holder) => self.store.ledger().balances(&holder).await.map(Reply::Balances),
+            Request::Uniques(holder) => self.store.uniques().of(&holder, None).await.map(Reply::Uniques),
+            Request::Poll(poll) => {
+                self.store
+                    .timed(async { messages::poll(self.store.hold().await?.get(), poll).await.map(Reply::Polled) })
+                    .await
+            }
             _ => self.store.timed(self.write(fence, request)).await,
         }
     }
@@ -96,9 +102,12 @@ impl<'a> Entities<'a> {
             Request::Checkpoint(piece) => {
                 Reply::Checkpointed(checkpoint::run(&mut transaction, fence, piece, self.store.is_postgres()).await?)
             }
+            Request::Exchange(exchanges) => Reply::Exchanged(messages::exchange(&mut transaction, exchanges).await?),
             Request::OpenInstance(instance) => instances::open(&mut transaction, instance).await?,
             Request::CloseInstance => instances::close(&mut transaction, fence.zone).await?,
-            Request::Load(_) | Request::Transfer(_) | Request::Balances(_) => unreachable!("`execute` answers these"),
+            Request::Load(_) | Request::Transfer(_) | Request::Balances(_) | Request::Uniques(_) | Request::Poll(_) => {
+                unreachable!("`execute` answers these")
+            }
         };
         transaction.commit().await.map(|()| reply)
     }

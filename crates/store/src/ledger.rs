@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use sqlx::AnyConnection;
-use tickmesh_core::format::ledger::{Balance, Holder, MAX_AMOUNT, Outcome, Transfer};
+use tickmesh_core::format::actor_storage::ActorTransfer;
+use tickmesh_core::format::ledger::{Balance, Holder, Outcome, Transfer};
 use tickmesh_core::format::storage::{Fence, Reply, TransferRequest};
 use tickmesh_wire::EntityId;
 
-use crate::connect::{fetch, many_rows, wall_time};
+use crate::bulk::Bulk;
+use crate::connect::{fetch, wall_time};
 use crate::error::{LOCK_TIMEOUT, has_code};
 use crate::locks::{Locks, Verdict, balances_of};
 use crate::pool::Held;
-use crate::{Store, StoreError, checkpoint};
+use crate::{Store, StoreError, checkpoint, moves};
 
 /// Many times what a transfer holds a balance for.
 const LOCK_PATIENCE: Duration = Duration::from_millis(250);
@@ -38,39 +40,39 @@ pub(crate) async fn balances(connection: &mut AnyConnection, holder: &Holder) ->
     Ok(rows.into_iter().map(|(item, amount, version)| Balance { item, amount, version }).collect())
 }
 
-/// Changes the balances and writes the history. Returns the new balances, or `None` if one is out of range.
-async fn apply(connection: &mut AnyConnection, transfer: &Transfer) -> sqlx::Result<Option<Vec<(EntityId, Balance)>>> {
-    let (changes, mut news) = (transfer.changes(), Vec::new());
-    if !changes.is_empty() {
-        let tail = "ON CONFLICT (holder, item) DO UPDATE SET amount = balances.amount + excluded.amount,
-            version = balances.version + 1 RETURNING holder, item, amount, version";
-        let add = many_rows("INSERT INTO balances (holder, item, amount, version)", (changes.len(), 4), tail);
-        let add = changes
-            .iter()
-            .fold(add, |add, (&(holder, item), &gain)| add.bind(holder.to_string()).bind(item).bind(gain).bind(1i64));
-        let rows: Vec<(String, String, i64, i64)> = fetch(connection, add).await?;
-        if rows.iter().any(|row| !(0..=MAX_AMOUNT).contains(&row.2)) {
-            return Ok(None);
+/// Commits transfers whose keys are new, in order. Returns what the characters in them now have, or else the index of
+/// the first that cannot be made, and why. Then the transaction must be rolled back.
+pub(crate) async fn commit_new(
+    transaction: &mut AnyConnection,
+    all: &[ActorTransfer],
+) -> sqlx::Result<Result<Vec<(EntityId, Balance)>, (usize, Outcome)>> {
+    let mut transfers = Vec::new();
+    for ActorTransfer { transfer, once } in all {
+        if !take_once(transaction, once.as_deref(), &transfer.key).await? {
+            break;
         }
-        for (holder, item, amount, version) in rows {
-            let character = holder.strip_prefix("character:").and_then(|id| id.parse().ok());
-            if let Some(id) = character {
-                news.push((EntityId(id), Balance { item, amount, version }));
-            }
-        }
+        transfers.push(transfer);
     }
-    let (head, at_us) =
-        ("INSERT INTO moves (key, position, at_us, giver, taker, item, amount)", wall_time().as_micros() as i64);
-    let history =
-        (0i64..).zip(&transfer.moves).fold(many_rows(head, (transfer.moves.len(), 7), ""), |add, (position, one)| {
-            let add = add.bind(&transfer.key).bind(position).bind(at_us);
-            add.bind(one.from.to_string()).bind(one.to.to_string()).bind(&one.item).bind(one.amount)
-        });
-    if !transfer.moves.is_empty() {
-        history.execute(connection).await?;
-    }
-    news.sort_by(|a, b| (a.0, &a.1.item).cmp(&(b.0, &b.1.item)));
-    Ok(Some(news))
+    let news = match moves::apply(transaction, &transfers).await? {
+        Err(index) => return Ok(Err((index, Outcome::Insufficient))),
+        Ok(_) if transfers.len() < all.len() => return Ok(Err((transfers.len(), Outcome::AlreadyDone))),
+        Ok(news) => news,
+    };
+    let (insert, at_us) = (
+        Bulk { head: "INSERT INTO transfers (key, nonce, committed, at_us)", columns: 4, tail: "" },
+        wall_time().as_micros() as i64,
+    );
+    insert
+        .execute(transaction, all, |query, one| query.bind(one.transfer.key.clone()).bind(0i64).bind(1i64).bind(at_us))
+        .await?;
+    Ok(Ok(news))
+}
+
+/// Returns false if a payment that may happen only once has happened.
+async fn take_once(transaction: &mut AnyConnection, name: Option<&str>, key: &str) -> sqlx::Result<bool> {
+    let Some(name) = name else { return Ok(true) };
+    let take = sql!("INSERT INTO paid_once (name, key) VALUES ($1, $2) ON CONFLICT DO NOTHING", name, key);
+    Ok(take.execute(transaction).await?.rows_affected() > 0)
 }
 
 /// The answer to a transfer whose key has been used.
@@ -156,17 +158,10 @@ impl<'a> Ledger<'a> {
             return Ok(Reply::Outdated);
         }
         if take_key(1).execute(&mut *transaction).await?.rows_affected() > 0 {
-            if let Some(name) = &request.once {
-                let take = sql!(
-                    "INSERT INTO paid_once (name, key) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                    name,
-                    &transfer.key
-                );
-                if take.execute(&mut *transaction).await?.rows_affected() == 0 {
-                    return Ok(Reply::Transferred(Outcome::AlreadyDone, Vec::new()));
-                }
+            if !take_once(&mut transaction, request.once.as_deref(), &transfer.key).await? {
+                return Ok(Reply::Transferred(Outcome::AlreadyDone, Vec::new()));
             }
-            if let Some(news) = apply(&mut transaction, transfer).await? {
+            if let Ok(news) = moves::apply(&mut transaction, &[transfer]).await? {
                 return transaction.commit().await.map(|()| Reply::Transferred(Outcome::Done, news));
             }
         }

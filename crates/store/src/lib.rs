@@ -11,10 +11,13 @@ macro_rules! sql {
 }
 
 mod access;
+mod actors;
 mod archive;
+mod bulk;
 mod characters;
 mod checkpoint;
 mod cluster;
+mod collections;
 mod connect;
 mod counters;
 mod entities;
@@ -22,13 +25,19 @@ mod error;
 mod instances;
 mod ledger;
 mod locks;
+mod login_queue;
+mod messages;
+mod moves;
 mod placements;
+mod players;
 mod pool;
 mod retention;
 mod rows;
+mod uniques;
 mod url;
 
 pub use access::{Access, AuditEntry, Ban, Key};
+pub use actors::Actors;
 pub use archive::{Archive, Archived};
 pub use characters::{Characters, Created, MAX_CHARACTERS, Profile};
 pub use cluster::ClusterState;
@@ -38,5 +47,7 @@ pub use entities::Entities;
 pub use error::StoreError;
 pub use instances::Instances;
 pub use ledger::{Entry, Ledger};
+pub use login_queue::LoginQueue;
 pub use retention::Retention;
+pub use uniques::{UniqueEntry, Uniques};
 pub use url::DatabaseUrl;

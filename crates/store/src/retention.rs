@@ -100,6 +100,25 @@ impl<'a> Retention<'a> {
         Ok(())
     }
 
+    /// Forgets what shared actors have left behind before a world time, and nothing can need any more.
+    pub async fn forget_shared(&self, before_us: i64) -> Result<(), StoreError> {
+        let statements = [
+            // An actor at its default is the same as none.
+            "DELETE FROM actors WHERE state IS NULL AND version < $1
+             AND (kind, key) IN (SELECT kind, key FROM actors WHERE state IS NULL AND version < $1 LIMIT $2)",
+            "DELETE FROM senders WHERE entity IN (SELECT entity FROM senders WHERE entity >= 4294967296 AND last_us < $1
+             AND NOT EXISTS (SELECT id FROM entities WHERE id = entity) LIMIT $2)",
+            // Answers for operators, and messages for entities that are gone.
+            "DELETE FROM messages WHERE (kind, key, at_us, nonce) IN (SELECT kind, key, at_us, nonce FROM messages
+             WHERE kind IN ('@operator', '@entity') AND kind <> '@character' AND at_us < $1 AND NOT EXISTS
+             (SELECT id FROM entities WHERE id = CASE WHEN kind = '@entity' THEN CAST(key AS BIGINT) END) LIMIT $2)",
+        ];
+        for text in statements {
+            while self.store.change(sql!(text, before_us, PAGE)).await? {}
+        }
+        Ok(())
+    }
+
     /// Forgets entities that were despawned before a tick. Until then their rows refuse a late save.
     pub async fn forget_despawned(&self, before: Tick) -> Result<(), StoreError> {
         let text = "DELETE FROM entities WHERE saved IS NULL

@@ -54,6 +54,12 @@ WORLD = Board(
                 "ops",
                 {"tokens": rate("control_tokens")} | rates("logins", "resumes", "recoveries"),
             ),
+            graph(
+                "Login queue",
+                "Characters that wait for a slot in a full zone or world.",
+                "short",
+                {"waiting": control("login_queue")},
+            ),
         ],
         [
             graph(

@@ -1,6 +1,8 @@
 //! One frame of play: input goes to the SDK, and its events become things to show.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -39,15 +41,18 @@ pub struct Game {
     backend: Backend,
     party: String,
     fetching: Option<JoinHandle<Result<Vec<u8>>>>,
+    /// Of the token that is being fetched. Zero is none.
+    queue_place: Arc<AtomicU64>,
 }
 
 impl Game {
     #[allow(clippy::disallowed_methods, reason = "this is the shell that reads the clock")]
     pub fn log_in(config: Config, backend: Backend, party: String) -> Result<Self> {
+        let token = backend.token(|place| eprintln!("The world is full: place {place} in the queue"))?;
         let now = Duration::ZERO;
         Ok(Self {
             now,
-            net: Net::new(now, Client::new(now, config.clone(), &backend.token()?)?),
+            net: Net::new(now, Client::new(now, config.clone(), &token)?),
             keys: Keys::default(),
             chat: Chat::default(),
             graph: Graph::default(),
@@ -58,6 +63,7 @@ impl Game {
             backend,
             party,
             fetching: None,
+            queue_place: Arc::default(),
         })
     }
 
@@ -75,6 +81,11 @@ impl Game {
     pub fn stance(&self) -> Option<Stance> {
         let client = &self.net.client;
         Some(if self.keys.hides_prediction { client.confirmed()? } else { client.predicted()? }.stance)
+    }
+
+    /// The player's place in the login queue, while it waits there.
+    pub fn queue_place(&self) -> Option<u64> {
+        Some(self.queue_place.load(Ordering::Relaxed)).filter(|&place| place > 0 && self.fetching.is_some())
     }
 
     pub fn update(&mut self) {
@@ -123,8 +134,12 @@ impl Game {
     }
 
     fn fetch_token(&mut self) {
-        let backend = self.backend.clone();
-        self.fetching.get_or_insert_with(|| std::thread::spawn(move || backend.token()));
+        if self.fetching.is_none() {
+            self.queue_place = Arc::default();
+            let (backend, shown) = (self.backend.clone(), self.queue_place.clone());
+            let fetch = move || backend.token(|place| shown.store(place, Ordering::Relaxed));
+            self.fetching = Some(std::thread::spawn(fetch));
+        }
     }
 
     fn take_token(&mut self) -> Result<()> {

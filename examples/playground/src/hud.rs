@@ -37,6 +37,9 @@ pub fn draw(game: &Game, camera: Option<&Camera>) {
     game.chat.show(game.now, MARGIN, screen.y - MARGIN);
     let help = if game.keys.hides_help { &[("F1", "keys")][..] } else { &HELP };
     table(screen - MARGIN, Vec2::ONE, &help.iter().map(|&(key, does)| (key, does.into(), INK)).collect::<Vec<_>>());
+    if let Some(place) = game.queue_place() {
+        return banner(&format!("The world is full: place {place} in the queue"), "F10 quits", screen);
+    }
     match client.goodbye() {
         Some(goodbye) => banner(&format!("Disconnected: {goodbye}"), "Enter logs in again", screen),
         None if camera.is_none() => banner("Connecting", "F10 quits", screen),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickmesh_core::game::{Action, Delivery, EntityId, Mode, Vec3};
 
 use crate::{
-    BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT, WOLF, abilities, wolf,
+    BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT, WOLF, abilities, party, wolf,
 };
 
 pub(crate) const FULL_HEALTH: i64 = 100;
@@ -60,6 +60,7 @@ pub(crate) fn hurt(cx: &mut Cx, target: EntityId, by: EntityId, damage: i64, pus
     }
     let Some(health) = health else { return };
     cx.set(target, HEALTH, (health - damage).max(0));
+    party::report_health(cx, target);
     if cx.kind(target) == Some(WOLF) {
         if health <= damage { wolf::die(cx, target, by) } else { wolf::notice(cx, target, by) }
     } else if health <= damage {
@@ -72,6 +73,7 @@ pub(crate) fn hurt(cx: &mut Cx, target: EntityId, by: EntityId, damage: i64, pus
 
 pub(crate) fn revive(cx: &mut Cx, entity: EntityId) {
     cx.set(entity, HEALTH, FULL_HEALTH);
+    party::report_health(cx, entity);
     cx.remove_modifier(entity, DEAD);
     match cx.state(entity).filter(|_| cx.kind(entity) == Some(CREATURE)) {
         Some(state) => cx.teleport(entity, state.home, None),

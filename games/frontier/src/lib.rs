@@ -1,16 +1,24 @@
-//! The sample game: fighting, abilities, wolves, ships, crates, pick-ups, trade, chat, a chest, a vendor and a quest,
-//! written against the public API alone.
+//! The sample game: fighting, abilities, wolves, ships, trade, a vendor and a quest; chat, parties, guilds, mail,
+//! auctions and a ranking. It is written against the public API alone.
 //!
-//! It runs in any world. At each marker named `ship`, `crate`, `creature`, `wolf`, `pickup`, `chest`, `vendor` or `warden`
-//! it puts one, and a marker named `portal` leads to the crypt. It knows the areas `shrine`, `town` and `wilds`.
+//! It runs in any world. At each marker named `ship`, `crate`, `creature`, `wolf`, `pickup`, `chest`, `vendor`, `warden`
+//! or `mailbox` it puts one, and a marker named `portal` leads to the crypt. It knows the areas `shrine`, `town` and `wilds`.
 
 mod abilities;
+mod admin;
+pub mod auction;
 mod characters;
+mod chat;
 mod chest;
 mod combat;
+pub mod guild;
+pub mod mail;
+pub mod party;
 mod protocol;
 mod quest;
+pub mod ranking;
 pub mod scripts;
+pub mod swords;
 mod things;
 mod trade;
 mod vendor;
@@ -20,18 +28,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickmesh_core::game::{
-    AbilitySpec, Action, Arrival, Balances, Ballistics, CharacterData, Context, Delivery, EntityId, Game, Hit,
-    KindSpec, ModifierSpec, Outcome, ResourceSpec, Shape, Solid, Transfer, Usage, Vec3, World, WorldError,
+    AbilitySpec, Action, ActorSpec, AdminCommand, Arrival, Balances, Ballistics, CharacterData, Context, Delivery,
+    EntityId, Game, Hit, KindSpec, ModifierSpec, Outcome, Refusal, Refused, ResourceSpec, Shape, Solid, TopicSpec,
+    Transfer, Unique, UniqueId, Usage, Vec3, World, WorldError,
 };
 
+use crate::auction::AuctionHouse;
+use crate::guild::Guild;
+use crate::mail::Mailbox;
+use crate::party::Party;
 pub use crate::protocol::*;
+use crate::ranking::Ranking;
 
 /// How far speech carries.
 const EARSHOT_M: f32 = 50.0;
-
-/// A player speaks about once in this long, and a few times at once, so that nobody can fill another's link.
-const SPEECH_INTERVAL: Duration = Duration::from_secs(1);
-const SPEECH_BURST: u32 = 8;
 
 /// The game's rules.
 #[derive(Debug, Clone, Copy, Default)]
@@ -61,6 +71,15 @@ pub struct State {
     prey: Option<EntityId>,
     /// How often a wolf has been skinned, in all its lives.
     pub pelts: u32,
+    /// The keys of a player's party and guild.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    party: Option<EntityId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guild: Option<String>,
+    /// How many auctions a player has won.
+    pub wins: u32,
+    /// How many letters it has taken.
+    pub letters: u32,
 }
 
 /// What entities tell each other, and themselves.
@@ -86,6 +105,12 @@ pub enum Message {
     GiveUp,
     Rest,
     Skin { by: EntityId },
+    JoinedParty(EntityId),
+    JoinedGuild(String),
+    LeftGuild(String),
+    GotMail(mail::Letter),
+    Won { lot: u64, sword: UniqueId },
+    Swords,
 }
 
 impl Game for Frontier {
@@ -114,6 +139,7 @@ impl Game for Frontier {
             KindSpec::projectile(FLAME, Ballistics::new(0.4, 2.0, Duration::from_secs(2))),
             KindSpec::solid(ICE, Solid::Boxes(vec![(Vec3::new(-2.5, -1.0, -0.3), Vec3::new(2.5, 2.5, 0.3))])),
             wolf::kind(),
+            KindSpec::prop(MAILBOX, Shape::None).placed(),
         ]
     }
 
@@ -131,6 +157,20 @@ impl Game for Frontier {
 
     fn items(&self) -> Vec<&str> {
         ITEMS.into()
+    }
+
+    fn actors(&self) -> Vec<ActorSpec<Self>> {
+        vec![
+            ActorSpec::of::<Party>(),
+            ActorSpec::of::<Guild>(),
+            ActorSpec::of::<Mailbox>(),
+            ActorSpec::of::<AuctionHouse>(),
+            ActorSpec::of::<Ranking>(),
+        ]
+    }
+
+    fn topics(&self) -> Vec<TopicSpec> {
+        chat::topics()
     }
 
     fn check_world(&self, world: &World) -> Result<(), WorldError> {
@@ -176,6 +216,15 @@ impl Game for Frontier {
         }
         abilities::teach(cx, player);
         trade::welcome(cx, player);
+        cx.subscribe(player, chat::WORLD, "", true);
+        party::follow(cx, player, true);
+        if let Some(guild) = guild::of(cx, player) {
+            guild::follow(cx, player, &guild, true);
+        }
+    }
+
+    fn renamed(&self, cx: &mut Cx, player: EntityId) {
+        cx.set(player, NAME, name_of(cx, player));
     }
 
     fn input(&self, cx: &mut Cx, player: EntityId, action: &Action) {
@@ -198,15 +247,8 @@ impl Game for Frontier {
 
     fn command(&self, cx: &mut Cx, player: EntityId, command: Command) {
         match command {
-            Command::Say { .. } | Command::Whisper { .. } if !may_speak(cx, player) => {}
-            Command::Say { text } => {
-                let said = Event::Said { from: player, name: name_of(cx, player), text };
-                cx.announce(cx.position(player).unwrap_or_default(), EARSHOT_M, Delivery::Reliable, &said);
-            }
-            Command::Whisper { to, text } if to.is_character() => {
-                cx.send(to, &Message::Whisper { from: player, name: name_of(cx, player), text });
-            }
-            Command::Whisper { to, .. } => cx.event(player, Delivery::Reliable, &Event::Offline { player: to }),
+            Command::Say { text } => chat::say(cx, player, text),
+            Command::Whisper { to, text } => chat::whisper(cx, player, to, text),
             Command::Hostile(is_hostile) => _ = cx.set(player, HOSTILE, is_hostile),
             Command::Use => things::use_nearest(cx, player),
             Command::Portal { party } => things::take_portal(cx, player, &party),
@@ -218,6 +260,27 @@ impl Game for Frontier {
             Command::Talk => quest::talk(cx, player),
             Command::Pray => quest::pray(cx, player),
             Command::Journal => quest::show(cx, player),
+            Command::Chat { channel, text } => {
+                if let Err(why) = chat::chat(cx, player, channel, text) {
+                    refuse(cx, player, &why);
+                }
+            }
+            Command::Ignore { player: other, is_ignored } => cx.ignore(player, other, is_ignored),
+            Command::Invite { player: guest } => party::invite(cx, player, guest),
+            Command::JoinParty { party } => cx.tell::<Party>(player, party, &party::Message::Join),
+            Command::LeaveParty => party::change(cx, player, None),
+            Command::Guild { name, message } if (1..=32).contains(&name.len()) && !name.contains(char::is_control) => {
+                cx.tell::<Guild>(player, name.to_lowercase(), &message);
+            }
+            Command::Guild { .. } => refuse(cx, player, &"a guild's name is 1 to 32 bytes of text".into()),
+            Command::Mail(mail::Message::Take { .. }) if things::within_reach(cx, player, MAILBOX).is_none() => {
+                refuse(cx, player, &"no mailbox is within reach".into());
+            }
+            Command::Mail(message) => cx.tell::<Mailbox>(player, player, &message),
+            Command::Auction(message) => cx.tell::<AuctionHouse>(player, auction::HOUSE, &message),
+            Command::Ranking => cx.tell::<Ranking>(player, ranking::MERCHANTS, &ranking::Message::Show),
+            Command::Forge => swords::forge(cx, player),
+            Command::Swords => cx.read_uniques(player, player, &Message::Swords),
         }
     }
 
@@ -242,9 +305,31 @@ impl Game for Frontier {
             Message::GiveUp => wolf::give_up(cx, to),
             Message::Rest => wolf::rest(cx, to),
             Message::Skin { by } => wolf::skin(cx, to, by),
-            // These are only ever the messages of payments.
-            Message::Buy { .. } | Message::TurnIn => {}
+            Message::JoinedParty(party) => party::change(cx, to, Some(party)),
+            Message::JoinedGuild(guild) => guild::joined(cx, to, guild),
+            Message::LeftGuild(guild) => guild::left(cx, to, guild),
+            Message::GotMail(letter) => note(cx, to, |state| state.letters += 1, &Event::GotMail(letter)),
+            Message::Won { lot, sword } => note(cx, to, |state| state.wins += 1, &Event::Won { lot, sword }),
+            // These are only ever the messages of payments and readings.
+            Message::Buy { .. } | Message::TurnIn | Message::Swords => {}
         }
+    }
+
+    fn refused(&self, cx: &mut Cx, player: EntityId, refused: &Refused) {
+        refuse(cx, player, &refused.why);
+    }
+
+    fn administer(
+        &self,
+        cx: &mut Cx,
+        entity: Option<EntityId>,
+        command: &AdminCommand,
+    ) -> Result<impl Serialize, String> {
+        admin::obey(cx, entity, command)
+    }
+
+    fn uniques_read(&self, cx: &mut Cx, player: EntityId, _: Message, uniques: &[Unique]) {
+        swords::show(cx, player, uniques);
     }
 
     fn paid(&self, cx: &mut Cx, entity: EntityId, message: Message, outcome: Outcome) {
@@ -286,10 +371,16 @@ impl Game for Frontier {
     }
 }
 
-fn may_speak(cx: &mut Cx, player: EntityId) -> bool {
-    let now = cx.time();
-    let state = cx.state_mut(player).filter(|state| state.rested_at < now + SPEECH_INTERVAL * SPEECH_BURST);
-    state.map(|state| state.rested_at = state.rested_at.max(now) + SPEECH_INTERVAL).is_some()
+fn refuse(cx: &mut Cx, player: EntityId, why: &Refusal) {
+    cx.event(player, Delivery::Reliable, &Event::Refused { why: why.to_string() });
+}
+
+/// Changes a player's state, and tells its client.
+fn note(cx: &mut Cx, player: EntityId, change: fn(&mut State), event: &Event) {
+    if let Some(state) = cx.state_mut(player) {
+        change(state);
+    }
+    cx.event(player, Delivery::Reliable, event);
 }
 
 fn name_of(cx: &Cx, player: EntityId) -> String {

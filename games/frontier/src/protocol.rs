@@ -1,7 +1,12 @@
 //! What frontier's clients know of it: kinds, abilities, fields, buttons, commands and events.
 
 use serde::{Deserialize, Serialize};
-use tickmesh_core::game::{Ability, Balances, Buttons, EntityId, Field, FlightLimits, Kind, Modifier, Resource, Vec3};
+use tickmesh_core::game::{
+    Ability, Balances, Buttons, EntityId, Entry, Field, FlightLimits, Kind, Modifier, Resource, UniqueId, Vec3,
+};
+
+use crate::swords::Sword;
+use crate::{auction, guild, mail};
 
 /// A player's character.
 pub const PLAYER: Kind = Kind("player");
@@ -27,6 +32,8 @@ pub const FLAME: Kind = Kind("flame");
 pub const ICE: Kind = Kind("ice");
 /// It hunts whoever comes near.
 pub const WOLF: Kind = Kind("wolf");
+/// Where letters are taken.
+pub const MAILBOX: Kind = Kind("mailbox");
 
 /// Spent by sprinting and dashing.
 pub const STAMINA: Resource = Resource("stamina");
@@ -71,7 +78,7 @@ pub const ROOTED: Modifier = Modifier("rooted");
 pub const MOUNTED: Modifier = Modifier("mounted");
 
 /// Every item of the ledger.
-pub const ITEMS: [&str; 6] = ["gold", "gems", "herbs", "oil", "medals", "pelts"];
+pub const ITEMS: [&str; 7] = ["gold", "gems", "herbs", "oil", "medals", "pelts", "sword"];
 
 /// A player's name.
 pub const NAME: Field<String> = Field::new("name");
@@ -157,6 +164,16 @@ pub struct Offer {
     pub take: Goods,
 }
 
+/// Whom a line of chat is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Channel {
+    World,
+    Guild,
+    Party,
+}
+
 /// What a client can ask for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -168,7 +185,7 @@ pub enum Command {
     Whisper { to: EntityId, text: String },
     /// Take up fighting, or give it up. Attacking takes it up too.
     Hostile(bool),
-    /// Leave the ship; or else use the pick-up, chest, dead wolf, ship or door within reach.
+    /// Leave the ship; or else use the pick-up, chest, dead wolf, mailbox, ship or door within reach.
     Use,
     /// At a portal: enter this party's crypt, or leave it.
     Portal { party: String },
@@ -188,6 +205,28 @@ pub enum Command {
     Pray,
     /// Ask for the journal.
     Journal,
+    /// Speak to everyone in a channel.
+    Chat { channel: Channel, text: String },
+    /// Hear no more of a player in any channel, or hear it again.
+    Ignore { player: EntityId, is_ignored: bool },
+    /// Invite a player to one's party, which this forms if need be.
+    Invite { player: EntityId },
+    /// Accept an invitation.
+    JoinParty { party: EntityId },
+    /// Leave one's party.
+    LeaveParty,
+    /// Deal with the guild of this name, in any letter case.
+    Guild { name: String, message: guild::Message },
+    /// Deal with one's own mailbox.
+    Mail(mail::Message),
+    /// Deal with the auction house.
+    Auction(auction::Message),
+    /// Ask for the ranking of merchants.
+    Ranking,
+    /// Have a sword made for 5 gold.
+    Forge,
+    /// Ask for one's swords.
+    Swords,
 }
 
 /// What a client is told.
@@ -225,4 +264,28 @@ pub enum Event {
     Killed { wolf: EntityId },
     /// The player has got a wolf's pelt.
     Skinned { wolf: EntityId },
+    /// Someone spoke in a channel. The text is the player's own: show it as text.
+    Chat { channel: Channel, from: EntityId, name: String, text: String },
+    /// Something that the player asked for was not done.
+    Refused { why: String },
+    /// The player may join this party.
+    Invited { party: EntityId },
+    /// The player's party, each member with its health, whenever that changes.
+    Party { members: Vec<(EntityId, i64)> },
+    /// The player's guild, whenever that changes. Its leader is the first member.
+    Guild { members: Vec<EntityId>, motto: String, gold: i64 },
+    /// The names of a guild's members who are online, each with its zone.
+    Roster { online: Vec<(String, String)> },
+    /// A page of the player's mailbox.
+    Letters(Vec<Entry<mail::Letter>>),
+    /// The player has got a letter, with all that it held.
+    GotMail(mail::Letter),
+    /// A page of auctions.
+    Lots(Vec<Entry<auction::Lot>>),
+    /// The player has won an auction, and has the sword.
+    Won { lot: u64, sword: UniqueId },
+    /// The best ten, each with its points, and the player's own rank.
+    Ranking { top: Vec<(String, i64)>, rank: Option<u64> },
+    /// The player's swords.
+    Swords(Vec<(UniqueId, Sword)>),
 }

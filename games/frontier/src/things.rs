@@ -5,7 +5,8 @@ use std::time::Duration;
 use rand::RngExt;
 use tickmesh_core::game::{Angles, Buttons, Destination, EntityId, Input, Kind, Mode, Payment, Vec3};
 
-use crate::{CHEST, Cx, HEALTH, Message, PELT, RIPE, SKIFF, State};
+use crate::mail::{self, Mailbox};
+use crate::{CHEST, Cx, HEALTH, MAILBOX, Message, PELT, RIPE, SKIFF, State};
 
 const REACH_M: f32 = 4.0;
 /// A creature that has strayed this far turns for home.
@@ -50,6 +51,8 @@ pub(crate) fn use_nearest(cx: &mut Cx, player: EntityId) {
             return cx.send(thing, &Message::Skin { by: player });
         } else if cx.kind(thing) == Some(CHEST) {
             return cx.send(thing, &Message::Open { by: player });
+        } else if cx.kind(thing) == Some(MAILBOX) {
+            return cx.tell::<Mailbox>(player, player, &mail::Message::List { after: None });
         } else if cx.board(player, thing) {
             return;
         }

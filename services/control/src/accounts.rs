@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tickmesh_core::cluster::queue::{MAX_WAITING, Verdict, ask_again_in};
 use tickmesh_core::format::order::Order;
 use tickmesh_core::format::ticket::{SessionId, TOKEN_LIFETIME, Ticket};
 use tickmesh_proto::admin::*;
@@ -51,8 +52,18 @@ fn out_of_ids() -> Status {
     Status::failed_precondition(format!("this database has made {} characters, which is the limit", u32::MAX - 1))
 }
 
+fn full(why: &str, retry_s: u32) -> Status {
+    retry_after(Status::resource_exhausted(format!("{why}; try again in {retry_s} s")), retry_s)
+}
+
+fn in_queue(character: EntityId, queue_place: u32) -> IssueTokenResponse {
+    let ask_again_s = ask_again_in(queue_place).as_secs() as u32;
+    IssueTokenResponse { character_id: character.0, queue_place, ask_again_s, ..IssueTokenResponse::default() }
+}
+
 pub(crate) async fn issue_token(control: &Control, request: IssueTokenRequest) -> Result<IssueTokenResponse, Status> {
-    let IssueTokenRequest { account_id: account, character_name: name, must_exist, character_data } = request;
+    let IssueTokenRequest { account_id: account, character_name: name, must_exist, character_data, wait_in_queue } =
+        request;
     check_name("account_id", &account).and(check_name("character_name", &name))?;
     // Another replica may have ended maintenance since this one last looked.
     if control.views.fresh()?.directory.maintenance.is_some()
@@ -83,8 +94,13 @@ pub(crate) async fn issue_token(control: &Control, request: IssueTokenRequest) -
     };
     let view = control.views.fresh()?;
     let zone = view.cluster.first_guess(&control.world, profile.id, profile.zone);
-    if view.cluster.players(zone) >= view.directory.settings.zone_capacity && !profile.in_session {
-        return Err(retry_after(Status::resource_exhausted("the world is full here; try again in 15 s"), 15));
+    if !profile.in_session {
+        match control.login_queue.ask(control, profile.id, zone, wait_in_queue).await? {
+            Verdict::Enter => {}
+            Verdict::Wait(place) => return Ok(in_queue(profile.id, place)),
+            Verdict::Full => return Err(full("the world is full here", 15)),
+            Verdict::TooLong => return Err(full(&format!("{MAX_WAITING} players are waiting to log in"), 60)),
+        }
     }
     let gateway = control.planning.pick_gateway(&view.cluster);
     let gateway = gateway.ok_or_else(|| unavailable("no gateway is open", 1))?;
@@ -96,6 +112,7 @@ pub(crate) async fn issue_token(control: &Control, request: IssueTokenRequest) -
         token: token.to_bytes(),
         character_id: profile.id.0,
         gateway_address: gateway.address.to_string(),
+        ..IssueTokenResponse::default()
     })
 }
 

@@ -1,4 +1,4 @@
-//! Binds each call to its role, and writes those that change something to the audit log.
+//! Binds each call to its role, and writes those that change something or show private state to the audit log.
 
 use std::future::ready;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use tickmesh_proto::admin::*;
 use tonic::{Request, Response, Status};
 
 use crate::events::Events;
+use crate::game_masters::{characters, commands, export, states, unique_items};
 use crate::requests::store_failed;
 use crate::{Control, accounts, mutations, queries};
 
@@ -116,6 +117,18 @@ service!(AdminService {
     mutate Operate mutations::update_settings(UpdateSettingsRequest) -> UpdateSettingsResponse;
     mutate Operate mutations::create_key(CreateKeyRequest) -> CreateKeyResponse;
     mutate Operate mutations::revoke_key(RevokeKeyRequest) -> RevokeKeyResponse;
+    query Read characters::find_characters(FindCharactersRequest) -> FindCharactersResponse;
+    mutate Operate characters::rename_character(RenameCharacterRequest) -> RenameCharacterResponse;
+    mutate Operate characters::move_character(MoveCharacterRequest) -> MoveCharacterResponse;
+    mutate Operate characters::remove_character(RemoveCharacterRequest) -> RemoveCharacterResponse;
+    mutate Operate export::export_character(ExportCharacterRequest) -> ExportCharacterResponse;
+    mutate Operate commands::send_command(SendCommandRequest) -> SendCommandResponse;
+    mutate Operate commands::mute_character(MuteCharacterRequest) -> MuteCharacterResponse;
+    mutate Operate states::get_entity(GetEntityRequest) -> GetEntityResponse;
+    mutate Operate states::list_entities(ListEntitiesRequest) -> ListEntitiesResponse;
+    mutate Operate states::get_actor(GetActorRequest) -> GetActorResponse;
+    mutate Operate unique_items::get_unique_item(GetUniqueItemRequest) -> GetUniqueItemResponse;
+    mutate Operate unique_items::list_unique_items(ListUniqueItemsRequest) -> ListUniqueItemsResponse;
 }
     type WatchEventsStream = Events;
 

@@ -8,6 +8,8 @@ mod accounts;
 mod api;
 mod auth;
 mod events;
+mod game_masters;
+mod login_queue;
 mod map;
 mod metrics;
 mod mutations;
@@ -37,6 +39,7 @@ use tickmesh_world::World;
 use crate::api::Api;
 use crate::auth::Auth;
 use crate::events::EventFeed;
+use crate::login_queue::LoginQueue;
 use crate::metrics::ControlMetrics;
 use crate::orders::Orders;
 use crate::planning::Planning;
@@ -88,6 +91,7 @@ struct Control {
     registry: Registry,
     rounds: Rounds,
     planning: Planning,
+    login_queue: LoginQueue,
     orders: Orders,
     events: EventFeed,
     map: map::Cache,
@@ -127,6 +131,7 @@ impl Replica {
             registry: Registry::new(transport.clone(), secret.clone(), fingerprint, database),
             rounds: Rounds::new(store.reserve(), fingerprint, world.versions(rules.movement()), rules.needs(&world)),
             planning: Planning::new(),
+            login_queue: LoginQueue::new(),
             orders: Orders::new(transport.clone(), secret.clone(), views.clone()),
             events: EventFeed::new(world.clone()),
             map: map::Cache::default(),
@@ -163,6 +168,7 @@ impl Replica {
             // Apart from the rounds, since one may hang for seconds.
             () = readiness::keep_announcing(&control, health) => Ok(()),
             () = control.rounds.keep_running(&control) => Ok(()),
+            () = control.login_queue.keep_deciding(&control) => Ok(()),
             () = sweeper.keep_sweeping() => Ok(()),
         }
     }

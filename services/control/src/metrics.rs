@@ -16,6 +16,7 @@ const STATES: [&str; 3] = ["running", "moving", "waiting"];
 pub(crate) struct ControlMetrics {
     pub(crate) database_up: IntGauge,
     pub(crate) tokens: IntCounter,
+    pub(crate) login_queue: IntGauge,
     pub(crate) refused_servers: IntCounter,
     servers: IntGaugeVec,
     zones: IntGaugeVec,
@@ -32,6 +33,7 @@ impl ControlMetrics {
         Self {
             database_up: metrics.gauge("control_database_up", "Whether this replica can reach the database."),
             tokens: metrics.counter("control_tokens_total", "Connect tokens issued."),
+            login_queue: metrics.gauge("control_login_queue", "Characters that wait for a slot."),
             refused_servers: metrics
                 .counter("control_refused_servers_total", "Heartbeats of servers that may not join."),
             servers: metrics.gauges("control_servers", "Servers with a lease.", "kind", ["gateway", "zone"]),

@@ -13,7 +13,7 @@ use tickmesh_wire::{EntityId, ServerId};
 use tickmesh_world::{Map, Vec3};
 use tonic::Status;
 
-use crate::queries::{find_profile, find_zone, to_key, to_settings, zones};
+use crate::queries::{find_profile, find_zone, map_name, to_key, to_settings, zones};
 use crate::requests::{check_name, check_text, now_ms, store_failed, unavailable};
 use crate::rounds::{MAINTENANCE, MAINTENANCE_KICKS, SETTING, apply_setting};
 use crate::view::View;
@@ -48,6 +48,20 @@ fn find_map<'a>(control: &'a Control, name: &str, instanced: bool) -> Result<(u1
     let wrong =
         || Status::invalid_argument(format!("the map {name:?} is {}instanced", if instanced { "not " } else { "" }));
     Ok((index, map.ok_or_else(wrong)?))
+}
+
+/// The index of a map that always runs, and a position within its bounds.
+pub(crate) fn find_place(control: &Control, map: &str, position: Option<Position>) -> Result<(u16, Vec3), Status> {
+    let (index, map) = find_map(control, if map.is_empty() { "main" } else { map }, false)?;
+    let Position { x, y, z } = position.ok_or_else(|| Status::invalid_argument("position is needed"))?;
+    let (position, (min, max)) = (Vec3::new(x, y, z), map.level.bounds());
+    let max = max + Vec3::Y * 1_000.0;
+    if !(position.cmpge(min).all() && position.cmple(max).all()) {
+        return Err(Status::invalid_argument(format!(
+            "{position} is outside the map; give a place from {min} to {max}"
+        )));
+    }
+    Ok((index, position))
 }
 
 /// Waits until a zone is as it should be.
@@ -113,18 +127,11 @@ pub(crate) async fn teleport_player(
     control: &Control,
     request: TeleportPlayerRequest,
 ) -> Result<TeleportPlayerResponse, Status> {
-    let (_, map) = find_map(control, if request.map.is_empty() { "main" } else { &request.map }, false)?;
-    let Position { x, y, z } = request.position.ok_or_else(|| Status::invalid_argument("position is needed"))?;
-    let (id, position, (min, max)) = (EntityId(request.character_id), Vec3::new(x, y, z), map.level.bounds());
-    let max = max + Vec3::Y * 1_000.0;
-    if !(position.cmpge(min).all() && position.cmple(max).all()) {
-        return Err(Status::invalid_argument(format!(
-            "{position} is outside the map; give a place from {min} to {max}"
-        )));
-    }
+    let (map, position) = find_place(control, &request.map, request.position)?;
+    let id = EntityId(request.character_id);
     control
         .orders
-        .give_for_player(id, &Order::Teleport(id, map.name.clone(), position))
+        .give_for_player(id, &Order::Teleport(id, map_name(control, map), position))
         .await
         .map(|_| TeleportPlayerResponse {})
 }

@@ -1,4 +1,4 @@
-//! Gives an operator's order to every zone server.
+//! Gives an operator's order, or a game master's question, to every zone server.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -7,13 +7,14 @@ use std::time::Duration;
 use tickmesh_core::format;
 
 use tickmesh_core::format::order::{Order, PlayerReport};
-use tickmesh_proto::mesh::ObeyRequest;
+use tickmesh_core::format::question::{Answer, Question};
 use tickmesh_proto::mesh::mesh_service_client::MeshServiceClient;
+use tickmesh_proto::mesh::{AskRequest, ObeyRequest};
 use tickmesh_service::{MAX_MESSAGE_BYTES, Secret, Transport, describe};
 use tickmesh_wire::{EntityId, ServerId};
 use tokio::task::JoinSet;
-use tonic::Status;
 use tonic::transport::Channel;
+use tonic::{Code, Status};
 
 use crate::lock;
 use crate::requests::unavailable;
@@ -67,6 +68,30 @@ impl Obeyed {
     }
 }
 
+/// The answer to a question, or else the servers that gave none.
+#[derive(Default)]
+pub(crate) struct Asked {
+    answer: Option<Answer>,
+    /// Each may or may not have acted on the question.
+    pub(crate) unreachable: Vec<ServerId>,
+    /// Each is of a release that takes no questions.
+    pub(crate) outdated: Vec<ServerId>,
+}
+
+impl Asked {
+    /// `None` means that no server has what was asked about. `doubt` ends the error if a server was silent.
+    pub(crate) fn answer_or(self, doubt: &str) -> Result<Option<Answer>, Status> {
+        if let Some(server) = self.unreachable.first() {
+            Err(unavailable(&format!("server {server} did not answer, {doubt}"), 3))
+        } else if let Some(server) = self.outdated.first() {
+            let why = format!("server {server} is of a release that does not answer game masters; upgrade it");
+            Err(Status::failed_precondition(why))
+        } else {
+            Ok(self.answer)
+        }
+    }
+}
+
 /// The way to the zone servers.
 pub(crate) struct Orders {
     transport: Transport,
@@ -85,13 +110,20 @@ impl Orders {
         lock(&self.channels).retain(|id, _| view.cluster.servers.contains_key(id));
     }
 
-    pub(crate) async fn give(&self, order: &Order) -> Obeyed {
-        let timeout = if matches!(order, Order::Save) { SAVE_TIMEOUT } else { TIMEOUT };
-        let (mut calls, order, mut obeyed) = (JoinSet::new(), format::encode(order), Obeyed::default());
+    fn clients(&self) -> Vec<(ServerId, MeshServiceClient<Channel>)> {
+        let mut clients = Vec::new();
         for (&server, url) in &self.views.last().directory.servers {
             let Ok(endpoint) = self.transport.endpoint(url) else { continue };
             let channel = lock(&self.channels).entry(server).or_insert_with(|| endpoint.connect_lazy()).clone();
-            let mut client = MeshServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            clients.push((server, MeshServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)));
+        }
+        clients
+    }
+
+    pub(crate) async fn give(&self, order: &Order) -> Obeyed {
+        let timeout = if matches!(order, Order::Save) { SAVE_TIMEOUT } else { TIMEOUT };
+        let (mut calls, order, mut obeyed) = (JoinSet::new(), format::encode(order), Obeyed::default());
+        for (server, mut client) in self.clients() {
             let request = self.secret.sign(ObeyRequest { order: order.clone() });
             calls.spawn(async move {
                 let response = tokio::time::timeout(timeout, client.obey(request)).await.ok().and_then(Result::ok);
@@ -131,5 +163,37 @@ impl Orders {
             }
             None => Status::not_found(format!("character {player} is not in the world")),
         })
+    }
+
+    /// Asks again for what was in transit only if every server denied having it, since a command must not run twice.
+    pub(crate) async fn ask(&self, question: &Question) -> Asked {
+        let first = self.ask_once(question).await;
+        if first.answer.is_some() || !first.unreachable.is_empty() || !first.outdated.is_empty() {
+            return first;
+        }
+        tokio::time::sleep(TRANSIT).await;
+        self.ask_once(question).await
+    }
+
+    async fn ask_once(&self, question: &Question) -> Asked {
+        let (mut calls, question, mut asked) = (JoinSet::new(), format::encode(question), Asked::default());
+        for (server, mut client) in self.clients() {
+            let request = self.secret.sign(AskRequest { question: question.clone() });
+            calls.spawn(async move { (server, tokio::time::timeout(TIMEOUT, client.ask(request)).await) });
+        }
+        while let Some(call) = calls.join_next().await {
+            let (server, outcome) = call.expect("a call does not panic, and none is aborted");
+            match outcome {
+                Ok(Ok(response)) => match format::decode::<Option<Answer>>(&response.get_ref().answer) {
+                    // Only one zone answers, so the other servers need not be waited for.
+                    Ok(Some(answer)) => return Asked { answer: Some(answer), ..Asked::default() },
+                    Ok(None) => {}
+                    Err(_) => asked.unreachable.push(server),
+                },
+                Ok(Err(status)) if status.code() == Code::Unimplemented => asked.outdated.push(server),
+                _ => asked.unreachable.push(server),
+            }
+        }
+        asked
     }
 }

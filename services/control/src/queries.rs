@@ -23,6 +23,7 @@ pub(crate) fn to_settings(settings: tickmesh_core::Settings) -> Settings {
         zone_capacity: Some(settings.zone_capacity),
         max_instances: Some(settings.max_instances),
         instances_per_player: Some(settings.instances_per_player),
+        world_capacity: Some(settings.world_capacity),
     }
 }
 
@@ -41,7 +42,7 @@ fn to_ban(ban: tickmesh_store::Ban) -> Ban {
     Ban { account_id: ban.account, reason: ban.reason, until_unix_ms: ban.until_ms.unwrap_or(0) }
 }
 
-fn map_name(control: &Control, index: u16) -> String {
+pub(crate) fn map_name(control: &Control, index: u16) -> String {
     control.world.maps.get(usize::from(index)).map(|map| map.name.clone()).unwrap_or_default()
 }
 

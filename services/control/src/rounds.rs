@@ -58,6 +58,7 @@ pub(crate) fn apply_setting(settings: &mut Settings, name: &str, value: u32) {
         "zone_capacity" => settings.zone_capacity = value,
         "max_instances" => settings.max_instances = value,
         "instances_per_player" => settings.instances_per_player = value,
+        "world_capacity" => settings.world_capacity = value,
         _ => {}
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tickmesh_core::format::actor::to_micros;
 use tickmesh_service::Clock;
 use tickmesh_store::{Store, StoreError};
 use tickmesh_world::World;
@@ -47,6 +48,7 @@ impl Sweeper {
             .retention()
             .forget_despawned(self.world.rate.tick_at(self.clock.now().saturating_sub(TOMBSTONE_LIFETIME)))
             .await?;
+        self.store.retention().forget_shared(to_micros(self.clock.now().saturating_sub(TOMBSTONE_LIFETIME))).await?;
         if let Some(age) = self.retention.audit {
             self.store.retention().forget_audit(age).await?;
         }

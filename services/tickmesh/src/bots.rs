@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tickmesh_client::{Config, Movement, World};
 use tickmesh_core::Rules;
 use tickmesh_lab::{BotSetup, Link, MakeScript, Report, Swarm};
-use tickmesh_proto::admin::IssueTokenRequest;
+use tickmesh_proto::admin::{IssueTokenRequest, IssueTokenResponse};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::Code;
@@ -123,6 +123,9 @@ pub(crate) struct Flags {
     /// Log out after about this long, and in again; and log in again after a lost session
     #[arg(long, value_name = "TIME", value_parser = duration)]
     stay: Option<Duration>,
+    /// If the world is full, wait in the login queue
+    #[arg(long)]
+    queue: bool,
     #[command(flatten)]
     remote: RemoteFlags,
 }
@@ -138,6 +141,7 @@ pub(crate) struct Plan {
     account: String,
     name: String,
     rejoins: bool,
+    queues: bool,
     stay: Option<Duration>,
 }
 
@@ -161,6 +165,7 @@ impl Plan {
             account,
             name,
             rejoins: true,
+            queues: false,
             stay: None,
         }
     }
@@ -183,7 +188,7 @@ struct Asking {
     last_failure: Option<anyhow::Error>,
 }
 
-async fn get_token(request: IssueTokenRequest, asking: &Mutex<Asking>) -> Option<Vec<u8>> {
+async fn get_token(request: IssueTokenRequest, asking: &Mutex<Asking>) -> Option<IssueTokenResponse> {
     let mut remote = asking.lock().expect("no holder panics").remote.clone();
     for _ in 0..remote.replicas() {
         let answer = tokio::time::timeout(TOKEN_TIMEOUT, remote.accounts().issue_token(request.clone())).await;
@@ -193,7 +198,11 @@ async fn get_token(request: IssueTokenRequest, asking: &Mutex<Asking>) -> Option
         let status = match answer {
             Ok(response) => {
                 asking.remote = remote;
-                return Some(response.into_inner().token);
+                let response = response.into_inner();
+                if response.queue_place > 0 {
+                    asking.last_failure = Some(anyhow!("the world is full, and bots waited in the login queue"));
+                }
+                return Some(response);
             }
             Err(status) => status,
         };
@@ -217,7 +226,7 @@ pub(crate) async fn play(
     let runtime = tokio::runtime::Handle::current();
     let (shared, permits, (replies, tokens)) =
         (asking.clone(), Arc::new(Semaphore::new(CONCURRENCY)), std::sync::mpsc::channel());
-    let Plan { config, scripts, scripting, link, count, seed, account, name, rejoins, stay } = plan;
+    let Plan { config, scripts, scripting, link, count, seed, account, name, rejoins, queues, stay } = plan;
     let character_data = scripting.character_data.clone();
     let ask = move |index| {
         let request = IssueTokenRequest {
@@ -225,11 +234,18 @@ pub(crate) async fn play(
             character_name: format!("{name}-{index}"),
             must_exist: false,
             character_data: character_data.clone(),
+            wait_in_queue: queues,
         };
         let (asking, permits, replies) = (shared.clone(), permits.clone(), replies.clone());
         runtime.spawn(async move {
-            let _permit = permits.acquire().await;
-            replies.send((index, get_token(request, &asking).await))
+            let permit = permits.acquire().await;
+            let answer = get_token(request, &asking).await.unwrap_or_default();
+            drop(permit);
+            if answer.queue_place > 0 {
+                // The bot asks again once it hears that there is no token.
+                tokio::time::sleep(Duration::from_secs(answer.ask_again_s.into())).await;
+            }
+            replies.send((index, Some(answer.token).filter(|token| !token.is_empty())))
         });
     };
     let run = tokio::task::spawn_blocking(move || {
@@ -266,11 +282,12 @@ pub(crate) fn progress_bar(run: &RunFlags) -> anyhow::Result<ProgressBar> {
 }
 
 pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> anyhow::Result<()> {
-    let Flags { run, name, stay, remote } = flags;
+    let Flags { run, name, stay, queue, remote } = flags;
     let scripts = scripts.find(&if run.script.is_empty() { vec!["walk".into()] } else { run.script.clone() })?;
     let mut plan = Plan::endless(run.world.load(&rules)?, *rules.movement(), scripts, run.scripting.clone(), run.count);
     (plan.link, plan.seed, plan.account, plan.name) = (run.link, run.seed, format!("bot-{}", run.seed), name);
     (plan.rejoins, plan.stay, plan.config.tolerance_m) = (stay.is_some(), stay, run.tolerance_m);
+    plan.queues = queue;
     let (bar, stop) = (progress_bar(&run)?, CancellationToken::new());
     cancel_on_signal(stop.clone())?;
     let shown = bar.clone();

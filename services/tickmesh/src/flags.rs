@@ -98,6 +98,9 @@ pub(crate) struct SettingFlags {
     /// Players in one zone [default: 10000]
     #[arg(long, value_name = "N")]
     pub(crate) zone_capacity: Option<u32>,
+    /// Players in the whole world; 0, the default, is no limit
+    #[arg(long, value_name = "N")]
+    pub(crate) world_capacity: Option<u32>,
     /// Open instances in the cluster [default: 1000]
     #[arg(long, value_name = "N")]
     pub(crate) max_instances: Option<u32>,
@@ -115,6 +118,7 @@ impl SettingFlags {
         it.snapshot_bytes = self.snapshot_bytes.unwrap_or(it.snapshot_bytes);
         it.grace = self.grace.unwrap_or(it.grace);
         it.zone_capacity = self.zone_capacity.unwrap_or(it.zone_capacity);
+        it.world_capacity = self.world_capacity.unwrap_or(it.world_capacity);
         it.max_instances = self.max_instances.unwrap_or(it.max_instances);
         it.instances_per_player = self.instances_per_player.unwrap_or(it.instances_per_player);
         it.check().map(|()| it).map_err(anyhow::Error::msg)

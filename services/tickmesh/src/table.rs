@@ -16,11 +16,12 @@ pub(crate) fn plain(text: &str) -> String {
 
 /// JSON on one line, which is as safe to print as [`plain`] text.
 pub(crate) fn json(value: &Value) -> String {
-    value
-        .to_string()
-        .chars()
-        .map(|it| if is_active(it) { format!("\\u{:04x}", it as u32) } else { it.into() })
-        .collect()
+    escape_json(&value.to_string())
+}
+
+/// The same for JSON text that is on one line already.
+pub(crate) fn escape_json(text: &str) -> String {
+    text.chars().map(|it| if is_active(it) { format!("\\u{:04x}", it as u32) } else { it.into() }).collect()
 }
 
 fn cell(key: &str, value: &Value) -> String {

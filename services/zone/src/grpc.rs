@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use actix::Addr;
 use tickmesh_core::format;
-
 use tickmesh_core::format::order::Order;
+use tickmesh_core::format::question::Question;
 use tickmesh_proto::mesh::mesh_service_server::{MeshService, MeshServiceServer};
-use tickmesh_proto::mesh::{LinkRequest, LinkResponse, ObeyRequest, ObeyResponse};
+use tickmesh_proto::mesh::{AskRequest, AskResponse, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse};
 use tickmesh_service::{Links, MAX_MESSAGE_BYTES, Secret, ServiceError, Transport, incoming};
 use tokio::sync::oneshot;
 use tokio_stream::{Stream, StreamExt};
@@ -17,12 +17,18 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::router::Zones;
-use crate::zone_actor::{AwaitSave, Obey, ZoneActor};
+use crate::zone_actor::{Ask, AwaitSave, Obey, ZoneActor};
 
 pub(crate) struct Mesh {
     pub(crate) links: Arc<Links>,
     pub(crate) zones: Zones,
     pub(crate) secret: Secret,
+}
+
+impl Mesh {
+    fn zones(&self) -> Vec<Addr<ZoneActor>> {
+        self.zones.lock().expect("no holder panics").values().map(|(actor, _)| actor.clone()).collect()
+    }
 }
 
 /// Serves until the thread ends. Nothing waits for its streams, so a frozen peer cannot hold up an exit.
@@ -62,8 +68,7 @@ impl MeshService for Mesh {
 
     async fn obey(&self, request: Request<ObeyRequest>) -> Result<Response<ObeyResponse>, Status> {
         let order = Arc::<Order>::new(format::decode(&request.into_inner().order).map_err(Status::invalid_argument)?);
-        let zones: Vec<_> =
-            self.zones.lock().expect("no holder panics").values().map(|(actor, _)| actor.clone()).collect();
+        let zones = self.zones();
         let (answers, mut players) =
             (Vec::from_iter(zones.iter().map(|zone| zone.send(Obey(Arc::clone(&order))))), Vec::new());
         for answer in answers {
@@ -71,5 +76,16 @@ impl MeshService for Mesh {
         }
         let unsaved_rows = if matches!(*order, Order::Save) { save(&zones).await? } else { 0 };
         Ok(Response::new(ObeyResponse { players: format::encode(&players), unsaved_rows }))
+    }
+
+    async fn ask(&self, request: Request<AskRequest>) -> Result<Response<AskResponse>, Status> {
+        let question =
+            Arc::<Question>::new(format::decode(&request.into_inner().question).map_err(Status::invalid_argument)?);
+        let mut answer = None;
+        for asked in Vec::from_iter(self.zones().iter().map(|zone| zone.send(Ask(Arc::clone(&question))))) {
+            answer =
+                answer.or(asked.await.map_err(|_| Status::unavailable("a zone stopped before it had answered"))?);
+        }
+        Ok(Response::new(AskResponse { answer: format::encode(&answer) }))
     }
 }

@@ -3,6 +3,7 @@
 //! It is an inner part of `tickmesh`, with no promise of compatibility.
 #![allow(clippy::disallowed_methods, reason = "this is a shell, and reads the clock")]
 
+mod actors;
 mod group;
 mod grpc;
 mod metrics;

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use actix::{Addr, Arbiter};
+use tickmesh_core::actors::Actors;
 use tickmesh_core::cluster::node::{Action, Node};
+use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::directory::Directory;
 use tickmesh_core::format::mesh::ZoneMessage;
 use tickmesh_core::hosting::{Input, Start};
@@ -19,6 +21,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
+use crate::actors::{ActorTask, Gauges, MAX_WAKES};
 use crate::metrics::ZoneMetrics;
 use crate::tasks::Tasks;
 use crate::uplink::{Report, Uplink};
@@ -45,6 +48,7 @@ struct Router {
     directory: Arc<Directory>,
     reports: mpsc::Sender<Report>,
     tasks: Tasks,
+    wakes: mpsc::Sender<Vec<Address>>,
     metrics: Arc<ZoneMetrics>,
 }
 
@@ -73,6 +77,18 @@ pub(crate) async fn serve(
     let bound = listener.local_addr().map_err(|error| ServiceError(error.to_string()))?;
     let url = transport.url(public_address.unwrap_or(heartbeat.reachable(bound)));
     tracing::info!(%id, grpc = %url, threads, "the zone server is up");
+    let ((wakes, woken), (directory, mut directories)) = (mpsc::channel(MAX_WAKES), watch::channel(Arc::default()));
+    let actors = ActorTask {
+        actors: Actors::new(id, world.clone(), rules.clone(), rand::random()),
+        clock: heartbeat.clock.clone(),
+        tasks: tasks.clone(),
+        router: reports.clone(),
+        metrics: metrics.clone(),
+        gauges: Gauges::new(&process.metrics),
+    };
+    if rules.has_shared_state() {
+        runtime.spawn(actors.run(woken, directories.clone()));
+    }
     let mut router = Router {
         node: Node::new(id, url),
         env: Arc::new(Env { world, rules, placements, token_key: secret.token_key(), threads: threads.get() }),
@@ -83,11 +99,11 @@ pub(crate) async fn serve(
         directory: Arc::default(),
         reports,
         tasks,
+        wakes,
         metrics,
     };
     grpc::spawn(listener, &transport, grpc::Mesh { links: router.links.clone(), zones: router.zones.clone(), secret })?;
-    let ((status, report), (directory, mut directories)) =
-        (watch::channel(router.node.report()), watch::channel(Arc::default()));
+    let (status, report) = watch::channel(router.node.report());
     let lease = tokio::spawn(heartbeat.run(report, directory));
 
     let (mut chores, mut give_up_at) = (tokio::time::interval(CHORE_INTERVAL), None);
@@ -156,6 +172,8 @@ impl Router {
                 }
             }
             Report::Answer(zone, message) => self.node.handle_zone_message(zone, message),
+            Report::Wake(actors) => self.node.wake(actors),
+            Report::News(news) => self.node.publish(now, news),
         }
     }
 
@@ -167,6 +185,7 @@ impl Router {
             Action::Deliver(zone, input) => self.deliver(zone, input),
             Action::Store(fence, id, request) => self.tasks.ask_store(fence, id, request),
             Action::Call(zone, call) => self.tasks.call(zone, call),
+            Action::Wake(actors) => _ = self.wakes.try_send(actors),
             Action::Warn(zone, text) => self.tasks.warn(zone, &text),
         }
     }
@@ -175,7 +194,7 @@ impl Router {
         let zones = self.zones.lock().expect("no holder panics");
         let Some((actor, _)) = zones.get(&zone) else { return };
         // The zone has asked for the answers to its calls and requests, so it limits them itself.
-        if !matches!(input, Input::Message(_))
+        if !matches!(input, Input::Message(_) | Input::News(_))
             || matches!(input, Input::Message(ZoneMessage::Post(..) | ZoneMessage::Stored { .. }))
         {
             actor.do_send(Deliver(self.clock.now(), input));

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use prometheus::{HistogramVec, IntCounter, IntCounterVec};
+use tickmesh_core::format::actor_storage::{ActorReply, ActorRequest};
 use tickmesh_core::format::directory::Directory;
 use tickmesh_core::format::mesh::ZoneMessage;
 use tickmesh_core::format::storage::{Fence, Request};
@@ -22,7 +23,18 @@ const MAX_CALLS: usize = 4_096;
 /// Warnings that are logged. Metrics count what they were about.
 const WARNINGS_PER_S: u32 = 2;
 const WARNING_BURST: u32 = 20;
-const OPERATIONS: [&str; 6] = ["load", "claim", "checkpoint", "transfer", "balances", "instance"];
+const OPERATIONS: [&str; 10] = [
+    "load",
+    "claim",
+    "checkpoint",
+    "transfer",
+    "balances",
+    "instance",
+    "exchange",
+    "poll",
+    "actor_read",
+    "actor_commit",
+];
 
 #[derive(Clone)]
 pub(crate) struct Tasks {
@@ -81,11 +93,36 @@ impl Tasks {
         self.reached_at.lock().expect("no holder panics").elapsed()
     }
 
-    pub(crate) fn warn(&self, zone: ZoneId, text: &str) {
+    fn may_warn(&self) -> bool {
         let (origin, limit) = &*self.warnings;
-        if limit.lock().expect("no holder panics").allow(origin.elapsed(), WARNINGS_PER_S, WARNING_BURST) {
+        limit.lock().expect("no holder panics").allow(origin.elapsed(), WARNINGS_PER_S, WARNING_BURST)
+    }
+
+    pub(crate) fn warn(&self, zone: ZoneId, text: &str) {
+        if self.may_warn() {
             tracing::warn!(zone = Directory::default().zone_name(&self.world, zone), what = text, "a zone warns");
         }
+    }
+
+    pub(crate) fn warn_of_actor(&self, text: &str) {
+        if self.may_warn() {
+            tracing::warn!(what = text, "a shared actor warns");
+        }
+    }
+
+    /// The actors limit how many of these they have waiting.
+    pub(crate) async fn ask_for_actors(&self, request: ActorRequest) -> Option<ActorReply> {
+        let operation = if matches!(request, ActorRequest::Commit(_)) { "actor_commit" } else { "actor_read" };
+        let _timer = self.store_seconds.with_label_values(&[operation]).start_timer();
+        let is_poll = matches!(request, ActorRequest::Due { .. });
+        let reply = self.store.actors().execute(request).await.inspect_err(|error| {
+            self.store_errors.with_label_values(&[operation]).inc();
+            // Polls go on through an outage, which the zones report.
+            if !is_poll {
+                self.warn_of_actor(&format!("the database failed an {operation}: {error}"));
+            }
+        });
+        reply.ok()
     }
 
     /// Zones limit how many of these they have waiting.
@@ -95,7 +132,9 @@ impl Tasks {
             Request::Claim { .. } => "claim",
             Request::Checkpoint(_) => "checkpoint",
             Request::Transfer(_) => "transfer",
-            Request::Balances(_) => "balances",
+            Request::Balances(_) | Request::Uniques(_) => "balances",
+            Request::Exchange(_) => "exchange",
+            Request::Poll(_) => "poll",
             Request::OpenInstance(_) | Request::CloseInstance => "instance",
         };
         let this = self.clone();

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tickmesh_core::Epoch;
+use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::mesh::ZoneMessage;
+use tickmesh_core::format::news::News;
 use tickmesh_core::hosting::Event;
 use tickmesh_wire::{DropReason, ZoneId};
 use tokio::sync::mpsc;
@@ -14,6 +16,10 @@ pub(crate) enum Report {
     Events(ZoneId, Epoch, Vec<Event>),
     /// The answer to a zone's request or call.
     Answer(ZoneId, ZoneMessage),
+    /// A shared actor has sent these others a message.
+    Wake(Vec<Address>),
+    /// From a shared actor.
+    News(Arc<News>),
 }
 
 /// The way to the router for one run of a zone, or for a group of its sessions.

@@ -8,6 +8,7 @@ use actix::{
     Actor, ActorContext, Addr, ArbiterHandle, AsyncContext, Context, Handler, Message, MessageResult, SpawnHandle,
 };
 use tickmesh_core::format::order::{Order, PlayerReport};
+use tickmesh_core::format::question::{self, Question};
 use tickmesh_core::hosting::Input;
 use tickmesh_core::zone::Zone;
 use tickmesh_service::Clock;
@@ -51,6 +52,8 @@ pub(crate) struct Deliver(pub(crate) Duration, pub(crate) Input);
 
 pub(crate) struct Obey(pub(crate) Arc<Order>);
 
+pub(crate) struct Ask(pub(crate) Arc<Question>);
+
 /// Asks to be told, once all that has changed so far is committed, how many entities could not be saved.
 pub(crate) struct AwaitSave(pub(crate) oneshot::Sender<usize>);
 
@@ -63,6 +66,10 @@ impl Message for Deliver {
 
 impl Message for Obey {
     type Result = Vec<PlayerReport>;
+}
+
+impl Message for Ask {
+    type Result = Option<question::Answer>;
 }
 
 impl Message for AwaitSave {
@@ -196,6 +203,16 @@ impl Handler<Obey> for ZoneActor {
         let players = self.zone.obey(&order);
         self.flush(context);
         MessageResult(players)
+    }
+}
+
+impl Handler<Ask> for ZoneActor {
+    type Result = Option<question::Answer>;
+
+    fn handle(&mut self, Ask(question): Ask, context: &mut Context<Self>) -> Self::Result {
+        let answer = self.zone.answer(&question);
+        self.flush(context);
+        answer
     }
 }
 

@@ -3,4 +3,6 @@
 pub mod gateway;
 pub mod node;
 pub mod placement;
+pub mod queue;
+pub mod room;
 mod routes;

@@ -1,6 +1,6 @@
 //! A zone server: starts, stops and moves the zones that control gives it, and routes everything between them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,9 +9,11 @@ use tickmesh_wire::{DropReason, ServerId, ZoneId};
 
 use super::routes::Routes;
 use crate::format::Epoch;
+use crate::format::actor::Address;
 use crate::format::directory::{Directory, Holding, Report, Role};
 use crate::format::effect::CallId;
 use crate::format::mesh::{MAX_HOPS, Message, ZoneMessage};
+use crate::format::news::News;
 use crate::format::storage::{Fence, Request};
 use crate::hosting::{Call, Caller, Event, Input, Start};
 use crate::tally::{Count, Tally};
@@ -38,6 +40,8 @@ const UNGUIDED: Duration = Duration::from_millis(1_500);
 const LINGER: Duration = Duration::from_millis(750);
 /// A server that has not reached the database for this long cannot save.
 const CUT_OFF: Duration = Duration::from_secs(6);
+/// A zone that arrives is given the news of this long, since it had none on its way.
+const NEWS_MEMORY: Duration = Duration::from_secs(1);
 
 /// What a node wants done.
 #[derive(Debug)]
@@ -54,6 +58,8 @@ pub enum Action {
     Store(Fence, u64, Request),
     /// Run a call of the game's, and answer this zone with the message that it gives.
     Call(ZoneId, Call),
+    /// Have these shared actors handle their messages.
+    Wake(Vec<Address>),
     /// Tell the operator.
     Warn(ZoneId, String),
 }
@@ -89,6 +95,8 @@ pub struct Node {
     /// The game's calls that run in this process. Their zones may have moved on.
     calls: BTreeMap<CallId, (ZoneId, Caller)>,
     panics: BTreeMap<ZoneId, (u32, Duration)>,
+    /// Each with when it came.
+    news: VecDeque<(Duration, Arc<News>)>,
     drain_since: Option<Duration>,
     can_save: bool,
     busy_at: Duration,
@@ -111,6 +119,7 @@ impl Node {
             migrations: BTreeMap::new(),
             calls: BTreeMap::new(),
             panics: BTreeMap::new(),
+            news: VecDeque::new(),
             drain_since: None,
             can_save: true,
             busy_at: Duration::ZERO,
@@ -199,6 +208,7 @@ impl Node {
     /// Starts what has waited, repeats migrations, and ends a drain. Call it several times a second.
     pub fn handle_time(&mut self, now: Duration) {
         self.panics.retain(|_, (_, at)| now < *at + PANIC_MEMORY);
+        while self.news.pop_front_if(|(at, _)| now > *at + NEWS_MEMORY).is_some() {}
         self.migrations.retain(|&zone, migration| {
             if now > migration.sent_at + MIGRATION_REPEAT {
                 migration.sent_at = now;
@@ -255,6 +265,8 @@ impl Node {
                 self.migrations.retain(|&moved, migration| moved != zone || migration.epoch > epoch);
             }
             Message::Migration { zone, epoch, image } => self.handle_migration(from, zone, epoch, image),
+            Message::Wake(actors) => self.actions.push(Action::Wake(actors)),
+            Message::News(news) => self.deliver_news(now, news),
             Message::Packets { .. } | Message::Close { .. } => self.tally.drop(DropReason::WrongType),
         }
     }
@@ -271,6 +283,7 @@ impl Node {
                 directory: self.directory.clone(),
                 image: Some(image),
             }));
+            self.actions.extend(self.news.iter().map(|(_, news)| Action::Deliver(zone, Input::News(news.clone()))));
             self.tally.add(Count::Migrations, 1);
             listeners.extend(self.directory.servers.keys().filter(|&&id| id != from && id != self.id));
             listeners.extend(self.directory.gateways.iter().map(|gateway| gateway.id));
@@ -286,6 +299,34 @@ impl Node {
             self.calls.remove(&call);
         }
         self.route(zone, 0, message);
+    }
+
+    /// Wakes actors for which this process has stored messages, each on its own server.
+    pub fn wake(&mut self, actors: Vec<Address>) {
+        let mut by_home = BTreeMap::<_, Vec<_>>::new();
+        for actor in actors {
+            by_home.entry(self.directory.home_of(&actor).unwrap_or(self.id)).or_default().push(actor);
+        }
+        for (home, actors) in by_home {
+            self.actions.push(if home == self.id {
+                Action::Wake(actors)
+            } else {
+                Action::Send(home, Message::Wake(actors))
+            });
+        }
+    }
+
+    /// Gives news of this process's to every zone of every server.
+    pub fn publish(&mut self, now: Duration, news: Arc<News>) {
+        let others = self.directory.servers.keys().filter(|&&server| server != self.id);
+        self.actions.extend(others.map(|&server| Action::Send(server, Message::News(news.clone()))));
+        self.deliver_news(now, news);
+    }
+
+    fn deliver_news(&mut self, now: Duration, news: Arc<News>) {
+        let running = self.hosted.iter().filter(|(_, hosted)| hosted.start_at.is_none());
+        self.actions.extend(running.map(|(&zone, _)| Action::Deliver(zone, Input::News(news.clone()))));
+        self.news.push_back((now, news));
     }
 
     fn route(&mut self, zone: ZoneId, hops: u8, message: ZoneMessage) {
@@ -311,6 +352,8 @@ impl Node {
                 self.calls.insert(call.caller.0.id, (zone, call.caller.clone()));
                 self.actions.push(Action::Call(zone, call));
             }
+            (Event::Wake(actors), _) => self.wake(actors),
+            (Event::News(news), _) => self.publish(now, news),
             (Event::Warn(text), _) => self.actions.push(Action::Warn(zone, text)),
             (_, None) => {}
             (Event::Players(players), Some(hosted)) => {

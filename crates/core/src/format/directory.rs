@@ -1,15 +1,20 @@
 //! What servers tell control, and what it tells them back.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::notice::Versions;
 use tickmesh_wire::{Capabilities, ServerId, ZoneId};
 
 use tickmesh_world::World;
 
+use super::actor::Address;
 use super::{Epoch, Settings};
 
 /// How often a server reports. Every reply is a whole directory, so nothing depends on any one of them.
@@ -70,6 +75,13 @@ pub struct Directory {
 }
 
 impl Directory {
+    /// The server that should run an actor. When a server comes or goes, only its own share of the actors moves.
+    pub(crate) fn home_of(&self, actor: &Address) -> Option<ServerId> {
+        let hash = FxBuildHasher.hash_one((&actor.kind, &actor.key));
+        let weight = |server: &ServerId| Xoshiro256PlusPlus::seed_from_u64(hash ^ server.0).next_u64();
+        self.open_servers.iter().copied().max_by_key(weight)
+    }
+
     /// A zone's name in the world file, or for an instance its map's name.
     pub fn zone_label<'a>(&self, world: &'a World, zone: ZoneId) -> &'a str {
         let fixed = world.zones().find(|(_, area)| area.id == zone).map(|(_, area)| &area.name);

@@ -7,10 +7,13 @@ use tickmesh_wire::motion::Angles;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{Delivery, EntityId, ZoneId};
 
+use super::actor::Refused;
+use super::contacts::ContactChange;
 use super::ledger::{Balance, Outcome, Receipt, Transfer};
 use super::payment::{Balances, Payment};
 use super::status::StatusChange;
 use super::travel::{Destination, TravelFailure};
+use super::unique::Unique;
 
 /// Whom a post for a whole zone is addressed to.
 pub(crate) const NOBODY: EntityId = EntityId(u64::MAX);
@@ -46,6 +49,12 @@ pub(crate) enum Effect {
     Status(StatusChange),
     /// This zone wants the entity's ghost, however far away it is.
     Watch(ZoneId),
+    Contact(ContactChange),
+    /// A message for an actor that was never sent.
+    NotSent(Refused),
+    UniquesRead(Vec<Unique>, Bytes),
+    /// A player has given or got a unique item.
+    UniquesMoved,
 }
 
 impl Effect {
@@ -63,7 +72,11 @@ impl Effect {
             | Self::Pay(..)
             | Self::BalancesRead(..)
             | Self::Status(_)
-            | Self::Watch(_) => Some(nothing),
+            | Self::Watch(_)
+            | Self::Contact(_)
+            | Self::NotSent(_)
+            | Self::UniquesRead(..)
+            | Self::UniquesMoved => Some(nothing),
             _ => None,
         }
     }

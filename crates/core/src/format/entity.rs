@@ -15,9 +15,10 @@ use tickmesh_wire::{EntityId, Tick, ZoneId};
 
 use super::Epoch;
 use super::audience::{Audience, SavedAudience};
+use super::contacts::{Contacts, Standing};
 use super::intent::Intent;
 use super::ledger::Receipt;
-use super::payment::PendingPayment;
+use super::payment::Pending;
 use super::placement::Placed;
 use super::records::Records;
 use super::status::SavedStatus;
@@ -38,6 +39,10 @@ impl Saved {
     /// The game's `STATE_VERSION` that wrote it.
     pub fn version(&self) -> u32 {
         self.version
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.bytes.len()
     }
 
     /// Reads it as the type that the state had at that version.
@@ -66,10 +71,10 @@ pub(crate) struct SavedEntity {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) receipts: Vec<Receipt>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) payments: Vec<PendingPayment>,
+    pub(crate) pending: Vec<Pending>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) placed: Option<Box<Placed>>,
-    /// Set if it is saved only until its payments have ended.
+    /// Set if it is saved only until nothing is pending for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_despawned: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -86,6 +91,11 @@ pub(crate) struct SavedEntity {
     /// Set while it waits to respawn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) returns_at: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) standing: Option<Standing>,
+    /// Set if a character's session has ended through no choice of its player's or an operator's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_cut_off: bool,
 }
 
 /// A place on a platform, which is elsewhere by the time that the row is read.
@@ -98,6 +108,11 @@ pub(crate) struct SavedRide {
 /// The private state in a row's bytes.
 pub fn saved_state(row: &[u8]) -> Result<Saved, String> {
     Ok(super::decode::<SavedEntity>(row)?.state)
+}
+
+/// Whether a row's bytes are of a character that left the world because its connection was lost.
+pub fn was_cut_off(row: &[u8]) -> bool {
+    super::decode::<SavedEntity>(row).is_ok_and(|saved| saved.was_cut_off)
 }
 
 /// One entity's row in a file, for a test to load.
@@ -129,7 +144,7 @@ pub(crate) struct EntityImage {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) receipts: Vec<Receipt>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) payments: Vec<PendingPayment>,
+    pub(crate) pending: Vec<Pending>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) placed: Option<Box<Placed>>,
     pub(crate) row_tick: Tick,
@@ -155,6 +170,8 @@ pub(crate) struct EntityImage {
     pub(crate) returns_at: Option<Duration>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) areas: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) contacts: Option<Box<Contacts>>,
 }
 
 /// An entity's replicated fields, as its owner sees them and as everyone else does.

@@ -1,10 +1,12 @@
 //! Valuables: atomic moves of items between holders, each under a key that makes it happen at most once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::EntityId;
+
+use super::unique::UniqueMove;
 
 /// Bytes in a key, an item's name or a holder's name.
 pub const MAX_NAME_BYTES: usize = 200;
@@ -29,6 +31,14 @@ impl Holder {
     /// One of a sort of holders, such as `Holder::named("stash", account)`. Its name is `sort:key`.
     pub fn named(sort: &str, key: impl fmt::Display) -> Self {
         Self::Named(format!("{sort}:{key}"))
+    }
+
+    /// Reads what its `Display` wrote.
+    #[doc(hidden)]
+    pub fn from_stored(text: &str) -> Self {
+        let character = text.strip_prefix("character:").and_then(|id| id.parse().ok()).map(EntityId);
+        let named = text.strip_prefix("named:").map(|name| Self::Named(name.into()));
+        character.map(Self::Character).or(named).unwrap_or(Self::World)
     }
 
     /// Whether its name is within the limits.
@@ -86,6 +96,10 @@ pub struct Transfer {
     pub key: String,
     /// What moves.
     pub moves: Vec<Move>,
+    /// Only a payment has any.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uniques: Vec<UniqueMove>,
 }
 
 /// How a transfer ended. Each is certain: while the outcome is unknown, nothing is reported.
@@ -96,7 +110,8 @@ pub enum Outcome {
     Done,
     /// Another transfer under this key, or payment for this `once`, was committed before. This one changed nothing.
     AlreadyDone,
-    /// A balance would have gone below zero or past 2⁵³. A transfer's key is used up; a payment's `once` is not.
+    /// A balance would have gone below zero or past 2⁵³, or a unique item is not with its giver. A transfer's
+    /// key is used up; a payment's `once` is not.
     Insufficient,
     /// An item is not declared, a name is empty, too long or has a NUL in it, or a number is out of range.
     Invalid,
@@ -126,12 +141,19 @@ pub struct Balance {
 impl Transfer {
     /// These moves, under an idempotency key.
     pub fn new(key: impl Into<String>, moves: Vec<Move>) -> Self {
-        Self { key: key.into(), moves }
+        Self { key: key.into(), moves, uniques: Vec::new() }
     }
 
     /// Whether it is within the limits.
     pub fn is_valid(&self) -> bool {
-        is_name(&self.key) && (1..=MAX_MOVES).contains(&self.moves.len()) && self.moves.iter().all(Move::is_valid)
+        let has_valid_moves = self.moves.iter().all(Move::is_valid) && self.uniques.is_empty();
+        is_name(&self.key) && (1..=MAX_MOVES).contains(&self.moves.len()) && has_valid_moves
+    }
+
+    /// The characters who give or get a unique item in it.
+    pub(crate) fn unique_traders(&self) -> BTreeSet<EntityId> {
+        let holders = self.uniques.iter().flat_map(|one| [&one.from, &one.to]);
+        holders.filter_map(|holder| if let Holder::Character(id) = holder { Some(*id) } else { None }).collect()
     }
 
     /// What each balance gains, in one fixed order so that two transfers cannot deadlock.

@@ -1,5 +1,6 @@
 //! What servers send each other. Any of it may be lost, repeated or late.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -7,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{Capabilities, EntityId, ZoneId};
 
+use super::actor::Address;
 use super::effect::Post;
+use super::news::News;
 use super::peer::PeerMessage;
 use super::player::Link;
 use super::ticket::Ticket;
@@ -56,6 +59,10 @@ pub enum Message {
     },
     /// A zone ends a connection. With no goodbye the session goes on over another.
     Close { zone: ZoneId, epoch: Epoch, client: u64, goodbye: Option<Goodbye> },
+    /// Messages have been stored for these actors, which are at home on the receiver.
+    Wake(Vec<Address>),
+    /// For every zone of the receiver.
+    News(Arc<News>),
 }
 
 /// Something for a zone, wherever it runs.

@@ -4,7 +4,10 @@
 //! with defaults. [`mesh::VERSION`] is raised for any other change. A `rename` keeps the name that was released.
 //! `fixtures` holds what release 1 wrote, and lists the fields that have been added since.
 
+pub mod actor;
+pub mod actor_storage;
 pub(crate) mod audience;
+pub(crate) mod contacts;
 pub mod directory;
 pub(crate) mod effect;
 pub mod entity;
@@ -12,12 +15,14 @@ mod epoch;
 pub(crate) mod intent;
 pub mod ledger;
 pub mod mesh;
+pub mod news;
 pub mod order;
 pub mod packets;
 pub mod payment;
 pub(crate) mod peer;
 pub(crate) mod placement;
 pub(crate) mod player;
+pub mod question;
 pub(crate) mod records;
 mod settings;
 pub(crate) mod status;
@@ -26,6 +31,7 @@ pub mod storage;
 mod tests;
 pub mod ticket;
 pub(crate) mod travel;
+pub mod unique;
 pub(crate) mod zone;
 
 use bytes::Bytes;
@@ -52,4 +58,9 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     // The decoder refuses the level that it is given.
     decoder.set_max_depth(MAX_NESTING + 1);
     T::deserialize(&mut decoder).map_err(|error| error.to_string())
+}
+
+/// An event of the game's, as clients get it.
+pub(crate) fn to_json(event: &impl Serialize) -> Bytes {
+    serde_json::to_vec(event).expect("an event must be something that JSON can hold").into()
 }

@@ -25,6 +25,13 @@ pub struct Settings {
     pub max_instances: u32,
     /// Open instances that one player has opened.
     pub instances_per_player: u32,
+    /// Players in the whole world, past which control issues no tokens. Zero is no limit.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub world_capacity: u32,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl Default for Settings {
@@ -38,6 +45,7 @@ impl Default for Settings {
             zone_capacity: 10_000,
             max_instances: 1_000,
             instances_per_player: 8,
+            world_capacity: 0,
         }
     }
 }
@@ -45,7 +53,7 @@ impl Default for Settings {
 impl Settings {
     /// Finds a value out of range.
     pub fn check(&self) -> Result<(), String> {
-        let ranges: [(&str, u128, u128, u128); 8] = [
+        let ranges: [(&str, u128, u128, u128); 9] = [
             ("the buffer depth in ticks", self.buffer_ticks.into(), 0, 16),
             ("the rewind limit in milliseconds", self.max_rewind.as_millis(), 0, 1_500),
             ("the crowd limit", self.crowd_limit.into(), 1, 1_024),
@@ -54,6 +62,7 @@ impl Settings {
             ("the zone capacity", self.zone_capacity.into(), 1, 50_000),
             ("the limit on instances", self.max_instances.into(), 1, 100_000),
             ("the limit on a player's instances", self.instances_per_player.into(), 1, 100_000),
+            ("the world capacity", self.world_capacity.into(), 0, 1_000_000),
         ];
         match ranges.into_iter().find(|(_, value, low, high)| !(low..=high).contains(&value)) {
             Some((name, value, low, high)) => Err(format!("{name} is {value}; give {low} to {high}")),

@@ -5,9 +5,12 @@ use serde::{Deserialize, Serialize};
 use tickmesh_wire::{EntityId, Tick, ZoneId};
 
 use super::Epoch;
+use super::actor::{Address, MessageId, StoredMessage};
+use super::actor_storage::StoredActor;
 use super::ledger::{Balance, Holder, Outcome, Transfer};
 use super::ticket::SessionId;
 use super::travel::TravelFailure;
+use super::unique::Unique;
 
 /// The most that one entity's saved state may take.
 pub const MAX_SAVED_BYTES: usize = 256 * 1024;
@@ -153,6 +156,52 @@ impl TransferRequest {
     }
 }
 
+/// What one entity has sent and handled.
+#[derive(Debug, Clone)]
+pub struct Exchange {
+    /// Which entity.
+    pub entity: EntityId,
+    /// Its row, which is saved in the same transaction, if it is of a kind that is saved.
+    pub row: Option<Row>,
+    /// Its messages to actors, in order. Those that an earlier request stored are skipped.
+    pub sent: Vec<StoredMessage>,
+    /// The messages to it that are to be removed.
+    pub handled: Vec<MessageId>,
+}
+
+/// What came of some exchanges.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exchanged {
+    /// The entities that have been loaded again since, for which nothing was changed.
+    pub outdated: Vec<EntityId>,
+    /// Those whose rows the database would not take, for which nothing was changed either.
+    pub failed: Vec<EntityId>,
+    /// Those of which a message has come back, since too many wait for its actor.
+    pub refused: Vec<EntityId>,
+}
+
+/// What a zone wants to hear of.
+#[derive(Debug, Default, Clone)]
+pub struct Poll {
+    /// The entities whose messages it wants.
+    pub entities: Vec<EntityId>,
+    /// Whether to name the entities of any zone that are no characters and have messages.
+    pub wants_others: bool,
+    /// The actors that its players watch, each with the version that it has.
+    pub actors: Vec<(Address, i64)>,
+}
+
+/// What a poll found.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Polled {
+    /// The first messages of the entities, in order.
+    pub messages: Vec<StoredMessage>,
+    /// The other entities that have messages.
+    pub others: Vec<EntityId>,
+    /// The actors that have a later version.
+    pub actors: Vec<(Address, StoredActor)>,
+}
+
 /// A zone's request.
 #[derive(Debug, Clone)]
 #[allow(missing_docs, reason = "the variants explain their fields")]
@@ -167,6 +216,12 @@ pub enum Request {
     Transfer(Box<TransferRequest>),
     /// Reads what a holder has.
     Balances(Holder),
+    /// Reads the first of a holder's unique items.
+    Uniques(Holder),
+    /// Stores and removes entities' messages. They are in order of id.
+    Exchange(Vec<Exchange>),
+    /// Reads entities' messages, and actors.
+    Poll(Poll),
     /// Opens an instance, unless it is open.
     OpenInstance(NewInstance),
     /// Closes the instance that asks.
@@ -194,6 +249,9 @@ pub struct Checkpointed {
     pub is_clearing: bool,
     /// The saved characters whose accounts are banned, each with the reason.
     pub banned: Vec<(EntityId, String)>,
+    /// Those that an operator has renamed, each with its new name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub renamed: Vec<(EntityId, String)>,
     /// The open doors, if they were asked for.
     pub open_doors: Vec<String>,
     /// With them, an instance's key.
@@ -214,6 +272,12 @@ pub enum Reply {
     Outdated,
     /// To `Balances`.
     Balances(Vec<Balance>),
+    /// To `Uniques`.
+    Uniques(Vec<Unique>),
+    /// To `Exchange`.
+    Exchanged(Exchanged),
+    /// To `Poll`.
+    Polled(Polled),
     /// To `OpenInstance` and `CloseInstance`.
     Done,
     /// To `OpenInstance`: the instance that stays closed, who asked for it, and the limit that it would pass.

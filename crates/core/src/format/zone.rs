@@ -12,7 +12,7 @@ use super::effect::{CallReply, Post};
 use super::entity::EntityImage;
 use super::ledger::Transfer;
 use super::mesh::Attach;
-use super::payment::{LastPayments, Reading};
+use super::payment::{LastPending, Reading};
 use super::peer::{GhostNews, Mail, Status};
 use super::player::PlayerImage;
 use super::storage::{Orphan, Row};
@@ -41,13 +41,16 @@ pub(crate) struct ZoneImage {
     pub(crate) calls: Option<CallsImage>,
     /// By entity.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) last_payments: Vec<(EntityId, LastPayments)>,
+    pub(crate) last_pending: Vec<(EntityId, LastPending)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) readings: Vec<Reading>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instance_key: Option<String>,
     #[serde(default, skip_serializing_if = "Courses::is_empty")]
     pub(crate) courses: Courses,
+    /// The ids of the news that it has lately had, which its next server may give it again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) news: Vec<u64>,
 }
 
 impl Plausible for ZoneImage {

@@ -1,7 +1,7 @@
 //! What a studio writes its rules against.
 //!
-//! Rules keep nothing in `self` but constants. All that changes lives in entities, which is what lets tickmesh save
-//! them, hand them to another zone, or move a whole zone to another server between two ticks.
+//! Rules keep nothing in `self` but constants. All that changes lives in entities and shared actors. That lets tickmesh
+//! save entities, hand them to another zone, or move a whole zone to another server between two ticks.
 
 mod harness;
 mod strictness;
@@ -21,11 +21,17 @@ pub use tickmesh_world::{
 };
 
 pub use self::harness::Harness;
+pub use crate::format::actor::{Refusal, Refused};
+pub use crate::format::actor_storage::Cursor;
 pub use crate::format::audience::{Group, Visibility};
 pub use crate::format::entity::Saved;
 pub use crate::format::intent::Order;
 pub use crate::format::ledger::{Holder, Move, Outcome, Transfer};
 pub use crate::format::payment::{Balances, Payment};
 pub use crate::format::travel::{Destination, TravelFailure};
-pub use crate::simulation::rules::{Action, Arrival, CharacterData, Context, Game, Kind, KindSpec, Usage};
+pub use crate::format::unique::{Unique, UniqueId};
+pub use crate::simulation::rules::{
+    Action, ActorContext, ActorSpec, AdminCommand, Arrival, CharacterData, Collection, Context, Entry, Game, Kind,
+    KindSpec, PlayerInfo, Sender, SharedActor, Topic, TopicSpec, Usage,
+};
 pub use crate::simulation::{Hit, Moment};

@@ -1,6 +1,8 @@
 //! The database's rules in memory, for the simulator and the harness. The store's tests hold it to the same suite.
 
+mod actors;
 mod ledger;
+mod requests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +10,7 @@ use bytes::Bytes;
 use tickmesh_wire::{EntityId, ServerId, ZoneId};
 use tickmesh_world::World;
 
+pub use self::actors::ActorTables;
 use self::ledger::Ledger;
 use crate::cluster::placement::{Change, Cluster, ServerRow};
 use crate::format::Epoch;
@@ -18,6 +21,7 @@ use crate::format::storage::{
 };
 use crate::format::ticket::SessionId;
 use crate::format::travel::TravelFailure;
+use crate::format::unique::Unique;
 use crate::persistence::Placing;
 use crate::simulation::Placements;
 use crate::simulation::rules::Rules;
@@ -27,6 +31,8 @@ use crate::simulation::rules::Rules;
 pub struct MemoryStore {
     /// Whether stale owners are let through. Only a test of the simulator's own checks sets it.
     pub unfenced: bool,
+    /// Whether an actor's commit is let through at any version. Only a test of the simulator's own checks sets it.
+    pub skips_compare_and_swap: bool,
     counter: u32,
     cluster: Cluster,
     populated: Vec<ZoneId>,
@@ -38,6 +44,7 @@ pub struct MemoryStore {
     first_states: BTreeMap<EntityId, Bytes>,
     placements: Option<Bytes>,
     ledger: Ledger,
+    actors: ActorTables,
 }
 
 impl MemoryStore {
@@ -113,6 +120,21 @@ impl MemoryStore {
         self.ledger.balance(holder, item).map_or(0, |balance| balance.amount)
     }
 
+    /// Every unique item.
+    pub fn uniques(&self) -> impl Iterator<Item = &Unique> {
+        self.ledger.uniques()
+    }
+
+    /// Shared actors and stored messages.
+    pub fn actors(&self) -> &ActorTables {
+        &self.actors
+    }
+
+    /// The same, to store an operator's message.
+    pub fn actors_mut(&mut self) -> &mut ActorTables {
+        &mut self.actors
+    }
+
     /// The servers and zones.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
@@ -169,12 +191,15 @@ impl MemoryStore {
         match request {
             Request::Load(character) => Reply::Character(self.character(character)),
             Request::Balances(holder) => Reply::Balances(self.ledger.balances_of(&holder)),
+            Request::Uniques(holder) => Reply::Uniques(self.ledger.uniques_of(&holder)),
+            Request::Poll(poll) => Reply::Polled(self.actors.poll(poll)),
             _ if !owns && !self.unfenced => Reply::Deposed,
             Request::Claim { character, generation, session } => {
                 Reply::Character(self.claim(fence, character, generation, session))
             }
             Request::Checkpoint(checkpoint) => Reply::Checkpointed(self.checkpoint(fence, checkpoint)),
             Request::Transfer(request) => self.transfer(*request),
+            Request::Exchange(exchanges) => Reply::Exchanged(self.exchange(exchanges)),
             Request::OpenInstance(instance) => self.open_instance(instance),
             Request::CloseInstance => {
                 self.cluster.zones.remove(&fence.zone);

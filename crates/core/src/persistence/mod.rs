@@ -1,9 +1,10 @@
-//! A zone's dealings with the database: checkpoints, entities made from their rows, and the ledger.
+//! A zone's dealings with the database: checkpoints, entities made from their rows, the ledger, and messages.
 
 mod adoption;
 mod audit;
 mod by_name;
-mod payments;
+mod inboxes;
+mod pending;
 mod placing;
 mod readings;
 mod rows;
@@ -18,10 +19,11 @@ use tickmesh_wire::{DropReason, EntityId, Tick};
 
 use self::adoption::Adoption;
 pub use self::audit::Audit;
-pub(crate) use self::payments::Payments;
+pub(crate) use self::inboxes::Inboxes;
+pub(crate) use self::pending::Commits;
 pub use self::placing::{Placing, PlacingStep};
 pub(crate) use self::readings::Readings;
-pub(crate) use self::rows::{Revived, revive_character};
+pub(crate) use self::rows::{Revived, describe, revive_character};
 pub(crate) use self::saver::Ending;
 pub use self::saver::SavedRound;
 use self::saver::{Due, Saver};
@@ -125,8 +127,8 @@ impl Checkpoints {
         self.keep(Row { id, epoch, tick: last_tick + 1, zone, zone_generation, ..Row::default() }, outbox);
     }
 
-    /// Saves a despawned entity with its payments, and returns that row. If it is ever loaded, it is despawned again.
-    pub(crate) fn save_last_payments(
+    /// Saves a despawned entity with what is pending for it, and returns that row. If it is ever loaded, it is despawned again.
+    pub(crate) fn save_last_pending(
         &mut self,
         entity: &Entity,
         simulation: &Simulation,
@@ -289,6 +291,9 @@ impl Checkpoints {
         }
         for (id, why) in found.banned {
             simulation.dismiss(id, Goodbye::from(Reason::Banned).detail(&why));
+        }
+        for (id, name) in found.renamed {
+            simulation.rename(id, name);
         }
         for row in found.adopted {
             self.adopt(row, simulation, outbox);

@@ -46,7 +46,8 @@ impl Readings {
         for (&request, waiting) in self.0.iter_mut().take(MAX_IN_FLIGHT) {
             if now >= waiting.send_at {
                 waiting.send_at = now + STORE_PATIENCE;
-                outbox.push(Event::Store(request, Request::Balances(waiting.reading.holder.clone())));
+                let ask = if waiting.reading.wants_uniques { Request::Uniques } else { Request::Balances };
+                outbox.push(Event::Store(request, ask(waiting.reading.holder.clone())));
             }
         }
     }
@@ -59,11 +60,17 @@ impl Readings {
         simulation: &mut Simulation,
     ) {
         let Some(Waiting { reading, .. }) = self.0.remove(&request) else { return };
-        let Some(Reply::Balances(balances)) = reply else {
-            self.0.insert(request, Waiting { reading, send_at: now + RETRY });
-            return;
+        let effect = match reply {
+            Some(Reply::Balances(balances)) => {
+                let held = balances.into_iter().filter(|balance| balance.amount > 0).map(|it| (it.item, it.amount));
+                Effect::BalancesRead(held.collect(), reading.message)
+            }
+            Some(Reply::Uniques(uniques)) => Effect::UniquesRead(uniques, reading.message),
+            _ => {
+                self.0.insert(request, Waiting { reading, send_at: now + RETRY });
+                return;
+            }
         };
-        let held = balances.into_iter().filter(|balance| balance.amount > 0).map(|it| (it.item, it.amount));
-        simulation.post(reading.entity, Effect::BalancesRead(held.collect(), reading.message));
+        simulation.post(reading.entity, effect);
     }
 }

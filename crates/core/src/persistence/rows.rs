@@ -2,13 +2,17 @@
 
 use glam::Vec3;
 use tickmesh_wire::motion::{Angles, Motion, Stance};
+use tickmesh_wire::notice::Reason;
+use tickmesh_wire::schema::Value;
 use tickmesh_wire::{Tick, TickRate, ZoneId};
 use tickmesh_world::{Map, Surroundings, World};
 
 use super::by_name;
 use crate::format;
+use crate::format::contacts::{Contacts, Standing};
 use crate::format::directory::Directory;
 use crate::format::entity::{SavedEntity, SavedRide};
+use crate::format::question::EntityReport;
 use crate::format::storage::{Character, MAX_SAVED_BYTES, Owner, Row};
 use crate::format::travel::Place;
 use crate::simulation::rules::Rules;
@@ -46,15 +50,17 @@ pub(super) fn to_saved(entity: &Entity, rules: &Rules, map: &Map, rate: TickRate
         exit: None,
         level: Some(level),
         receipts: entity.receipts.clone(),
-        payments: entity.payments.clone(),
+        pending: entity.pending.clone(),
         placed: entity.placed.clone(),
         is_despawned: false,
+        was_cut_off: false,
         status: entity.status.as_ref().map(|status| by_name::save_status(status, rules.catalog(), rate)),
         audience: entity.audience.as_ref().map(|audience| by_name::save_audience(audience, info)),
         ride: entity.motion.ride.and_then(|ride| by_name::save_ride(ride, map)),
         is_crouching: entity.motion.stance == Stance::Crouching,
         intent: entity.intent(),
         returns_at: entity.returns_at,
+        standing: entity.contacts.as_ref().map(|it| it.standing.clone()).filter(|it| *it != Standing::default()),
     }
 }
 
@@ -68,12 +74,14 @@ pub(super) fn to_row(
     let player = simulation.players().get(entity.id);
     let exit = player.and_then(|player| player.exit().cloned());
     let is_despawned = simulation.scene().get(entity.id).is_none();
+    let reason = simulation.players().pending_goodbyes().get(&entity.id).map(|goodbye| goodbye.reason);
+    let was_cut_off = matches!(reason, Some(Reason::TimedOut | Reason::TooSlow | Reason::ShuttingDown));
     let saved = to_saved(entity, simulation.rules(), simulation.site().map(), simulation.site().rate(), level);
-    let saved = format::encode(&SavedEntity { exit, is_despawned, ..saved });
+    let saved = format::encode(&SavedEntity { exit, is_despawned, was_cut_off, ..saved });
     // What waits for the ledger has limits of its own, and must not cost the game its state.
-    let awaits_transfer = !entity.receipts.is_empty() || !entity.payments.is_empty();
+    let awaits_transfer = !entity.receipts.is_empty() || !entity.pending.is_empty();
     let bytes =
-        saved.len() - if awaits_transfer { format::encode(&(&entity.receipts, &entity.payments)).len() } else { 0 };
+        saved.len() - if awaits_transfer { format::encode(&(&entity.receipts, &entity.pending)).len() } else { 0 };
     if bytes > MAX_SAVED_BYTES {
         return Err(format!("it takes {bytes} bytes, and the limit is {MAX_SAVED_BYTES}"));
     }
@@ -106,7 +114,8 @@ pub(super) fn from_row(row: &Row, rules: &Rules, rate: TickRate, now: Tick) -> R
     entity.owner = saved.owner;
     entity.timers = saved.timers;
     entity.receipts = saved.receipts;
-    entity.payments = saved.payments;
+    entity.pending = saved.pending;
+    entity.contacts = saved.standing.map(|standing| Box::new(Contacts { standing, ..Contacts::default() }));
     entity.placed = saved.placed;
     entity.mind = saved.intent.map(Mind::new);
     entity.returns_at = saved.returns_at;
@@ -117,6 +126,29 @@ pub(super) fn from_row(row: &Row, rules: &Rules, rate: TickRate, now: Tick) -> R
     entity.audience = saved.audience.map(|audience| by_name::load_audience(audience, &rules.kind(kind).info));
     let SavedEntity { place, level, is_despawned, exit, ride, .. } = saved;
     Ok(Stored { entity, place, level, is_despawned, ride, exit })
+}
+
+/// An entity as a game master sees it.
+pub(crate) fn describe(entity: &Entity, rules: &Rules, zone: ZoneId, map: &str, has_state: bool) -> EntityReport {
+    let to_json = |value: &Value| match value {
+        Value::Bool(it) => serde_json::json!(it),
+        Value::Int(it) => serde_json::json!(it),
+        Value::Float(it) => serde_json::json!(it),
+        Value::Entity(it) => serde_json::json!(it),
+        Value::Text(it) => serde_json::json!(it),
+        _ => serde_json::Value::Null,
+    };
+    let info = &rules.kind(entity.kind).info;
+    let fields = info.fields.iter().map(|field| field.name.clone()).zip(entity.fields.all.iter().map(to_json));
+    EntityReport {
+        id: entity.id,
+        kind: info.name.clone(),
+        zone,
+        map: map.into(),
+        position: entity.position(),
+        fields: serde_json::Value::Object(fields.collect()).to_string(),
+        state: has_state.then(|| rules.show_state(&rules.pack(entity.state.as_deref()))),
+    }
 }
 
 /// A character goes back to where it was; failing that to its instance's exit; failing that to a spawn point.

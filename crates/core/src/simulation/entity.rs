@@ -19,10 +19,11 @@ use super::Mind;
 use super::rules::Rules;
 use crate::format::Epoch;
 use crate::format::audience::Audience;
+use crate::format::contacts::Contacts;
 use crate::format::entity::{EntityImage, Fields, Ghost};
 use crate::format::intent::Intent;
 use crate::format::ledger::Receipt;
-use crate::format::payment::PendingPayment;
+use crate::format::payment::Pending;
 use crate::format::placement::Placed;
 use crate::format::records::Record;
 use crate::frame::Track;
@@ -62,7 +63,7 @@ pub(crate) struct Entity {
     pub(crate) timers: Vec<(Duration, Bytes)>,
     pub(crate) receipts: Vec<Receipt>,
     /// Oldest first.
-    pub(crate) payments: Vec<PendingPayment>,
+    pub(crate) pending: Vec<Pending>,
     pub(crate) placed: Option<Box<Placed>>,
     /// No row of it has a later tick. Each new one gets a later, even in a zone whose clock is behind the last owner's.
     pub(crate) row_tick: Tick,
@@ -94,6 +95,8 @@ pub(crate) struct Entity {
     pub(crate) returns_at: Option<Duration>,
     /// The ids of the areas that the rules have been told it is in.
     pub(super) areas: Vec<String>,
+    /// Once it has dealt with a shared actor or a topic.
+    pub(crate) contacts: Option<Box<Contacts>>,
 }
 
 impl Entity {
@@ -135,7 +138,7 @@ impl Entity {
             steering: image.steering,
             timers: image.timers,
             receipts: image.receipts,
-            payments: image.payments,
+            pending: image.pending,
             placed: image.placed,
             row_tick: image.row_tick,
             revival: None,
@@ -154,6 +157,7 @@ impl Entity {
             edited: Tick(0),
             returns_at: image.returns_at,
             areas: image.areas,
+            contacts: image.contacts,
         }
     }
 
@@ -171,7 +175,7 @@ impl Entity {
             steering: self.steering,
             timers: self.timers.clone(),
             receipts: self.receipts.clone(),
-            payments: self.payments.clone(),
+            pending: self.pending.clone(),
             placed: self.placed.clone(),
             row_tick: self.row_tick,
             state: self.ghost.is_none().then(|| rules.pack(self.state.as_deref())),
@@ -187,6 +191,7 @@ impl Entity {
             intent: self.intent(),
             returns_at: self.returns_at,
             areas: self.areas.clone(),
+            contacts: self.contacts.clone(),
         }
     }
 
@@ -321,7 +326,8 @@ impl Entity {
         self.pilot = None;
         self.is_flown = false;
         self.receipts.clear();
-        self.payments.clear();
+        self.pending.clear();
+        self.contacts = None;
         self.timers.clear();
         self.status = None;
         self.watchers.clear();

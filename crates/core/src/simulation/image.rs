@@ -26,6 +26,7 @@ pub(crate) struct SimulationImage {
     pub(crate) calls: Option<CallsImage>,
     pub(crate) instance_key: Option<String>,
     pub(crate) courses: Courses,
+    pub(crate) news: Vec<u64>,
 }
 
 /// Empties a simulation.
@@ -47,6 +48,7 @@ pub(crate) fn take(simulation: &mut Simulation) -> SimulationImage {
         calls: Some(calls.into_image()),
         instance_key: simulation.instance_key.take(),
         courses: Courses::clone(simulation.scene.scenery().courses()),
+        news: simulation.newsroom.take_image(),
     }
 }
 
@@ -56,6 +58,7 @@ pub(crate) fn load(simulation: &mut Simulation, image: SimulationImage) -> Resul
     simulation.last_entity = image.last_entity;
     simulation.doors = Doors::new(image.open_doors);
     simulation.instance_key = image.instance_key;
+    simulation.newsroom.load_image(image.news);
     courses::learn(simulation, &image.courses);
     simulation.scene.carry(image.tick);
     simulation.calls = Calls::from_image(image.calls, image.last_call);

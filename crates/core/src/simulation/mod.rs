@@ -7,6 +7,7 @@ mod areas;
 mod audiences;
 mod calls;
 mod cells;
+pub(crate) mod contacts;
 pub(crate) mod courses;
 mod creatures;
 mod doors;
@@ -15,6 +16,7 @@ pub(crate) mod image;
 pub(crate) mod markers;
 mod mistakes;
 mod movement;
+pub(crate) mod news;
 mod output;
 pub(crate) mod payments;
 mod physics;
@@ -31,6 +33,7 @@ mod sleepers;
 mod statuses;
 mod step;
 mod timers;
+pub(crate) mod views;
 mod watches;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -53,6 +56,7 @@ pub(crate) use self::entity::Entity;
 pub use self::entity::Revival;
 pub use self::markers::Placements;
 use self::mistakes::Mistakes;
+use self::news::Newsroom;
 pub(crate) use self::output::Output;
 pub(crate) use self::players::{Login, Player, Players};
 pub(crate) use self::posts::MAX_QUEUED;
@@ -64,9 +68,12 @@ use self::ships::Ships;
 pub(crate) use self::site::Site;
 pub(crate) use self::step::TickInput;
 use self::timers::Timers;
+use self::views::Views;
 use self::watches::Watches;
 use crate::format::Epoch;
+use crate::format::actor::{Refusal, Refused};
 use crate::format::audience::Audience;
+use crate::format::contacts::ContactChange;
 use crate::format::effect::{Effect, Post};
 use crate::format::entity::{EntityImage, Ghost};
 use crate::format::ledger::Receipt;
@@ -94,6 +101,8 @@ pub(crate) struct Simulation {
     posts: Posts,
     calls: Calls,
     watches: Watches,
+    newsroom: Newsroom,
+    views: Views,
     creatures: Creatures,
     /// Set if a kind reports its areas.
     areas: Option<Areas>,
@@ -127,6 +136,8 @@ impl Simulation {
             posts: Posts::default(),
             calls: Calls::default(),
             watches: Watches::default(),
+            newsroom: Newsroom::default(),
+            views: Views::default(),
             drives: BTreeMap::new(),
             rng: Xoshiro256PlusPlus::from_rng(seed),
             unique_ids: Xoshiro256PlusPlus::from_rng(seed),
@@ -157,6 +168,10 @@ impl Simulation {
 
     pub(crate) fn players(&self) -> &Players {
         &self.players
+    }
+
+    pub(crate) fn views(&self) -> &Views {
+        &self.views
     }
 
     /// Of the doors that are this zone's own.
@@ -216,6 +231,8 @@ impl Simulation {
         self.players.forget_old_announcements(self.time());
         self.mistakes.forget_old(self.time());
         watches::tend(self);
+        news::tidy(self);
+        views::tidy(self);
         for ghost in self.scene.stale_ghosts(self.tick) {
             self.discard(ghost);
         }
@@ -229,9 +246,17 @@ impl Simulation {
     /// Takes back an effect whose entity is nowhere.
     pub(crate) fn handle_undelivered(&mut self, to: EntityId, effect: Effect) {
         match effect {
-            Effect::Message(message) | Effect::Pay(_, message) | Effect::BalancesRead(_, message) => {
+            Effect::Message(message)
+            | Effect::Pay(_, message)
+            | Effect::BalancesRead(_, message)
+            | Effect::UniquesRead(_, message) => {
                 self.run(Hook::Undelivered(to, &message));
             }
+            Effect::Contact(ContactChange::Tell(actor, message)) => {
+                let why = Refusal::Invalid("its sender is not in the world".into());
+                self.run(Hook::Refused(to, &Refused::new(actor, message, why)));
+            }
+            Effect::NotSent(refused) => self.run(Hook::Refused(to, &refused)),
             Effect::Settled(transfer, outcome) => self.run(Hook::SettledAbsent(to, &transfer, outcome)),
             Effect::Receipt(receipt) => self.outputs.push(Output::ReceiptOfAbsent(to, receipt)),
             _ => {}
@@ -277,8 +302,11 @@ impl Simulation {
         if !entity.receipts.is_empty() {
             self.outputs.push(Output::Receipts(id, entity.receipts.clone()));
         }
-        if !entity.payments.is_empty() {
-            self.outputs.push(Output::PaymentsDue(id));
+        if !entity.pending.is_empty() {
+            self.outputs.push(Output::Pending(id));
+        }
+        if !self.rules.shared().is_empty() && (id.is_character() || entity.contacts.is_some()) {
+            self.outputs.push(Output::CheckMessages(id));
         }
         if !entity.watchers.is_empty() {
             entity.watchers.retain(|&(zone, _)| zone != self.site.id());
@@ -348,8 +376,17 @@ impl Simulation {
         self.ships().set_flying(player, false);
         self.set_epoch(player, epoch);
         self.players.take_over(player, login);
+        views::show_again(self, player);
         if had_left {
             self.run(Hook::Join(player, Arrival::Login));
+        }
+    }
+
+    /// Gives a player the name that an operator has given it.
+    pub(crate) fn rename(&mut self, id: EntityId, name: String) {
+        if let Some(player) = self.players.get_mut(id).filter(|player| player.name() != name) {
+            player.set_name(name);
+            self.run(Hook::Renamed(id));
         }
     }
 
@@ -416,6 +453,9 @@ impl Simulation {
 
     /// Readies an entity to go to another zone. Returns it, and the ship that goes with it.
     pub(crate) fn prepare_to_depart(&mut self, id: EntityId) -> Vec<EntityId> {
+        if self.players.contains(id) {
+            news::note_heard(self, id);
+        }
         if self.players.has_journey(id) {
             areas::leave_all(self, id);
             if let Some(entity) = self.scene.own(id).filter(|_| !self.site.is_instance()) {
@@ -481,6 +521,7 @@ impl Simulation {
         } else if ship.is_some_and(|ship| !admitted.contains(&ship)) {
             self.ships().disembark(id);
         }
+        news::catch_up(self, id);
         true
     }
 
@@ -488,6 +529,7 @@ impl Simulation {
         if let Some(place) = self.scene.place_of(id).filter(|_| self.scene.own(id).is_some()) {
             self.players.insert(id, place, session, avatar);
             self.ships().sync(id);
+            contacts::enlist(self, id);
         }
     }
 

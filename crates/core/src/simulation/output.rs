@@ -1,12 +1,16 @@
 //! What a simulation asks of the rest of its zone, or tells it.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use tickmesh_wire::{Delivery, EntityId, ZoneId};
 
 use super::Entity;
 use crate::format::Epoch;
+use crate::format::actor::Address;
 use crate::format::effect::Post;
 use crate::format::ledger::{Receipt, Transfer};
+use crate::format::news::News;
 use crate::format::payment::Reading;
 use crate::hosting::Call;
 
@@ -35,15 +39,21 @@ pub(crate) enum Output {
     Receipts(EntityId, Vec<Receipt>),
     /// A receipt for a character that is offline.
     ReceiptOfAbsent(EntityId, Receipt),
-    /// An own entity awaits payments.
-    PaymentsDue(EntityId),
+    /// An own entity has payments or messages that the database has yet to confirm.
+    Pending(EntityId),
+    /// Stored messages may wait for an own entity.
+    CheckMessages(EntityId),
+    /// A player watches an actor of which the zone knows nothing.
+    ReadActor(Address),
+    /// For every other zone.
+    News(Arc<News>),
     Reading(Reading),
     Call(Call),
     /// An entity from elsewhere has become this zone's own.
     Admitted(EntityId),
     /// An own entity has left the map.
     Removed(EntityId, Epoch),
-    /// An entity that is saved, or that awaits payments, has ended for good.
+    /// An entity that is saved, or for which something is pending, has ended for good.
     Despawned(Box<Entity>),
     /// The rules keep a character whose session has ended.
     Lingers(EntityId),

@@ -7,15 +7,15 @@ use tickmesh_wire::EntityId;
 use super::rules::Hook;
 use super::{Output, Simulation};
 use crate::format::ledger::Outcome;
-use crate::format::payment::{Payment, PendingPayment};
+use crate::format::payment::{Payment, Pending, PendingPayment};
 use crate::tally::Count;
 
-/// Payments that one entity awaits. One more is refused as busy.
-const MAX_PENDING: usize = 256;
+/// Payments and messages that are pending for one entity. One more is refused as busy.
+pub(super) const MAX_PENDING: usize = 256;
 
 /// Takes a payment of an own entity's. Even a refusal is kept, so that no crash can make the rules miss it.
 pub(super) fn begin(simulation: &mut Simulation, id: EntityId, payment: Payment, message: Bytes) {
-    let checked = payment.check().and_then(|()| simulation.rules.check_items(payment.moves()));
+    let checked = simulation.rules.check_payment(&payment);
     // The database's numbers are signed.
     let nonce = simulation.unique_ids.next_u64() >> 1;
     let Some(entity) = simulation.scene.own_mut(id) else { return };
@@ -24,11 +24,11 @@ pub(super) fn begin(simulation: &mut Simulation, id: EntityId, payment: Payment,
             simulation.mistakes.note(problem);
             Err(Outcome::Invalid)
         }
-        Ok(()) if simulation.is_ledger_busy || entity.payments.len() >= MAX_PENDING => Err(Outcome::Busy),
+        Ok(()) if simulation.is_ledger_busy || entity.pending.len() >= MAX_PENDING => Err(Outcome::Busy),
         Ok(()) => Ok(payment),
     };
-    entity.payments.push(PendingPayment { nonce, payment, message });
-    simulation.outputs.push(Output::PaymentsDue(id));
+    entity.pending.push(Pending::Payment(PendingPayment { nonce, payment, message }));
+    simulation.outputs.push(Output::Pending(id));
 }
 
 /// Whether the rules could be told of a payment. One that they could not waits for a build that reads its message.
@@ -40,13 +40,9 @@ pub(crate) fn can_conclude(simulation: &Simulation, pending: &PendingPayment) ->
     problem.is_none()
 }
 
-/// Tells the rules the outcome of an own entity's payment, unless they have been told.
-pub(crate) fn conclude(simulation: &mut Simulation, id: EntityId, nonce: u64, outcome: Outcome) {
-    let Some(entity) = simulation.scene.own_mut(id) else { return };
-    if let Some(index) = entity.payments.iter().position(|pending| pending.nonce == nonce) {
-        let pending = entity.payments.remove(index);
-        tell_rules(simulation, id, &pending, outcome);
-    }
+/// What is pending for an own entity, to take from.
+pub(crate) fn pending_mut(simulation: &mut Simulation, id: EntityId) -> Option<&mut Vec<Pending>> {
+    Some(&mut simulation.scene.own_mut(id)?.pending)
 }
 
 pub(crate) fn tell_rules(simulation: &mut Simulation, id: EntityId, pending: &PendingPayment, outcome: Outcome) {

@@ -121,6 +121,10 @@ impl Player {
         self.excused_until.map_or(0, |until| (now - until).clamp(0, rate.ticks_in(HISTORY)) as u32)
     }
 
+    pub(super) fn set_name(&mut self, name: String) {
+        self.profile.name = name;
+    }
+
     pub(super) fn set_mode(&mut self, mode: Mode) {
         self.mode = mode;
     }

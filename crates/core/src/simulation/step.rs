@@ -18,8 +18,8 @@ use super::movement::Mover;
 use super::players::platform_tick;
 use super::rules::{Action, Hook};
 use super::{
-    Entity, MAX_QUEUED, Output, Simulation, areas, courses, creatures, payments, projectiles, respawns, statuses,
-    watches,
+    Entity, MAX_QUEUED, Output, Simulation, areas, contacts, courses, creatures, news, payments, projectiles, respawns,
+    statuses, watches,
 };
 use crate::format::Epoch;
 use crate::format::effect::{Announcement, Effect, NOBODY, Post};
@@ -87,6 +87,7 @@ impl Simulation {
                 self.run_tick(players.moves.iter().filter(|it| it.tick.max(ticks.first) == tick), max_rewind);
             }
         }
+        news::send(self);
         (self.scene.publish(self.tick, &self.players, self.doors.switches()), self.take_outputs())
     }
 
@@ -185,6 +186,11 @@ impl Simulation {
     /// Runs a command at once, and says whether it decoded.
     pub(crate) fn run_command(&mut self, player: EntityId, json: &[u8]) -> Result<(), String> {
         self.rules.clone().run(self, Hook::Command(player, json))
+    }
+
+    /// Runs a game master's command at once, for an own entity or for the zone, and returns the answer as JSON.
+    pub(crate) fn administer(&mut self, entity: Option<EntityId>, json: &str) -> Result<String, String> {
+        self.rules.clone().administer(self, entity, json)
     }
 
     pub(super) fn spawn(&mut self, kind: u16, motion: Motion, state: Box<dyn Any + Send>) -> Option<EntityId> {
@@ -287,6 +293,10 @@ impl Simulation {
             Effect::TravelFailed(to, why) => self.run(Hook::TravelFailed(id, &to, why)),
             Effect::Status(change) => statuses::apply(self, id, change),
             Effect::Watch(zone) => watches::handle_request(self, id, zone),
+            Effect::Contact(change) => contacts::change(self, id, change),
+            Effect::NotSent(refused) => self.run(Hook::Refused(id, &refused)),
+            Effect::UniquesRead(uniques, message) => self.run(Hook::UniquesRead(id, &message, &uniques)),
+            Effect::UniquesMoved => self.run(Hook::BalancesChanged(id)),
             Effect::Despawn => self.despawn(id),
             Effect::Kick(goodbye) => self.players.kick(id, goodbye),
             Effect::Refused(_) | Effect::Returned(..) | Effect::Announcement(..) => self.post(id, effect),
@@ -316,7 +326,7 @@ impl Simulation {
         } else if self.scene.own(id).is_some()
             && !id.is_character()
             && let Some(entity) = self.remove(id)
-            && (entity.is_saved(&self.rules) || !entity.payments.is_empty())
+            && (entity.is_saved(&self.rules) || !entity.pending.is_empty())
         {
             self.outputs.push(Output::Despawned(Box::new(entity)));
         }

@@ -37,10 +37,11 @@ pub(super) fn send(server: ServerId, parts: &mut Parts, logins: &mut Logins) {
         saver: parts.checkpoints.take_image(parts.lifecycle.occupied_at()),
         transfers: parts.transfers.take_image(),
         calls: simulation.calls,
-        last_payments: parts.payments.take_image(),
+        last_pending: parts.commits.take_image(),
         readings: parts.readings.take_image(),
         instance_key: simulation.instance_key,
         courses: simulation.courses,
+        news: simulation.news,
     };
     parts.stop(Event::Migrating(server, format::encode(&image)));
 
@@ -76,6 +77,7 @@ pub(super) fn unpack(bytes: &[u8], parts: &mut Parts, logins: &mut Logins) -> Re
             calls: image.calls,
             instance_key: image.instance_key,
             courses: image.courses,
+            news: image.news,
         },
     )?;
     for (id, player) in image.players {
@@ -89,7 +91,7 @@ pub(super) fn unpack(bytes: &[u8], parts: &mut Parts, logins: &mut Logins) -> Re
     parts.border.load_image(image.peers, image.posts);
     parts.checkpoints.load_image(image.saver, &parts.simulation);
     parts.transfers.load_image(image.transfers);
-    parts.payments.load_image(image.last_payments);
+    parts.commits.load_image(image.last_pending);
     for reading in image.readings {
         parts.readings.begin(reading, &mut parts.simulation, &mut parts.outbox);
     }

@@ -10,6 +10,7 @@ mod login;
 mod migration;
 mod orders;
 mod parts;
+mod questions;
 mod strain;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use crate::format::entity::Saved;
 use crate::format::mesh::{MAX_HOPS, ZoneMessage};
 use crate::format::order::{Order, PlayerReport};
 use crate::format::packets::UpPacket;
+use crate::format::question::{Answer, Question};
 use crate::format::storage::Reply;
 use crate::frame::Ticks;
 use crate::hosting::{Event, Input, Start, catch_panic};
@@ -151,6 +153,7 @@ impl Zone {
             Input::Message(message) if self.is_gone() => self.parts.outbox.push(Event::ToZone(self.id(), message)),
             Input::Message(message) => self.guard(now, |zone| zone.handle_message(now, message)),
             Input::Directory(directory) => self.guard(now, |zone| zone.parts.handle_directory(directory)),
+            Input::News(news) => self.guard(now, |zone| zone.parts.handle_news(&news)),
             Input::Migrate(server) => {
                 self.moving_to = Some(Heir { server, agreed_at: now });
                 self.parts.roster.recall_all();
@@ -214,8 +217,15 @@ impl Zone {
             reply if parts.transfers.awaits(request) => {
                 parts.transfers.handle_reply(parts.now, request, reply, &mut parts.simulation, &mut parts.outbox);
             }
-            reply if parts.payments.awaits(request) => {
-                parts.payments.handle_reply(parts.now, request, reply, &mut parts.simulation, &mut parts.outbox);
+            reply if parts.commits.awaits(request) => {
+                let refused =
+                    parts.commits.handle_reply(parts.now, request, reply, &mut parts.simulation, &mut parts.outbox);
+                parts.inboxes.note_entities(refused);
+            }
+            reply if parts.inboxes.awaits(request) => {
+                // The messages stay in the database for a zone that is closing.
+                let reply = reply.filter(|_| parts.lifecycle.is_running());
+                parts.inboxes.handle_reply(parts.now, reply, &mut parts.simulation);
             }
             reply if parts.readings.awaits(request) => {
                 parts.readings.handle_reply(parts.now, request, reply, &mut parts.simulation);
@@ -302,6 +312,17 @@ impl Zone {
         let mut reports = Vec::new();
         self.guard(self.parts.now, |zone| reports = orders::obey(order, &mut zone.parts, &mut zone.logins));
         reports
+    }
+
+    /// Answers a game master, if the question is for this zone.
+    pub fn answer(&mut self, question: &Question) -> Option<Answer> {
+        if !self.parts.lifecycle.is_running() {
+            return None;
+        }
+        // This stands if the rules panic, so that nobody gives the command again.
+        let mut answer = Some(Answer::Command(Err("the rules panicked, and the zone restarts".into())));
+        self.guard(self.parts.now, |zone| answer = questions::answer(question, &mut zone.parts.simulation));
+        answer
     }
 
     /// Saves soon. Returns the first round that will have all that has changed so far, unless the zone is loading and

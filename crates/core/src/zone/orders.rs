@@ -129,7 +129,7 @@ impl Census {
     pub const QUEUES: [&str; 5] = ["logins", "posts", "mail", "transfers", "unsaved_rows"];
 
     pub(super) fn of(parts: &Parts, logins: &Logins) -> Self {
-        let Parts { simulation, roster, border, checkpoints, transfers, payments, readings, .. } = parts;
+        let Parts { simulation, roster, border, checkpoints, transfers, commits, readings, .. } = parts;
         let reports = simulation.players().iter().filter_map(|(id, _)| roster.report_of(id));
         let sleepers = simulation.scene().sleeping();
         let entities = simulation.scene().iter_own().count() + sleepers;
@@ -145,7 +145,7 @@ impl Census {
                 logins.len(),
                 posts,
                 border.mail_len(),
-                transfers.len() + payments.len() + readings.len(),
+                transfers.len() + commits.len() + readings.len(),
                 checkpoints.saver().len(),
             ],
         }

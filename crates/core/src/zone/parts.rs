@@ -14,14 +14,15 @@ use super::lifecycle::{Activity, Lifecycle};
 use super::strain::Strain;
 use crate::border::{Border, Departure, Readiness};
 use crate::format::directory::Directory;
+use crate::format::news::News;
 use crate::format::peer::{PeerMessage, Travellers};
 use crate::format::player::PlayerImage;
 use crate::format::storage::Reply;
 use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox, Start};
-use crate::persistence::{Checkpoints, Payments, Readings, Transfers};
+use crate::persistence::{Checkpoints, Commits, Inboxes, Readings, Transfers};
 use crate::session::{Mail, Roster, Session, Terms};
-use crate::simulation::{Output, Simulation, Site, TickInput};
+use crate::simulation::{Output, Simulation, Site, TickInput, news};
 
 /// Each part keeps its own state private. A character whose login `is_claiming` it stays put, since its generation is
 /// about to change.
@@ -35,7 +36,8 @@ pub(super) struct Parts {
     pub(super) border: Border,
     pub(super) checkpoints: Checkpoints,
     pub(super) transfers: Transfers,
-    pub(super) payments: Payments,
+    pub(super) commits: Commits,
+    pub(super) inboxes: Inboxes,
     pub(super) readings: Readings,
     pub(super) outbox: Outbox,
 }
@@ -75,7 +77,8 @@ impl Parts {
             border: Border::new(zone),
             checkpoints: Checkpoints::new(directory.versions.level),
             transfers: Transfers::new(secrets),
-            payments: Payments::default(),
+            commits: Commits::default(),
+            inboxes: Inboxes::default(),
             readings: Readings::default(),
             outbox: Outbox::new(zone, epoch),
         }
@@ -102,7 +105,9 @@ impl Parts {
     }
 
     fn route(&mut self, output: Output) {
-        let Self { now, simulation, roster, border, checkpoints, transfers, payments, readings, outbox, .. } = self;
+        let Self {
+            now, simulation, roster, border, checkpoints, transfers, commits, inboxes, readings, outbox, ..
+        } = self;
         match output {
             Output::Event(player, delivery, json) => roster.send(player, Mail::Event(delivery, json)),
             Output::PlayerGone(id) if !simulation.players().contains(id) => roster.stop(id, None, outbox),
@@ -119,11 +124,14 @@ impl Parts {
                 border.announce_status();
             }
             Output::CoursesChanged => border.announce_status(),
-            Output::Despawned(entity) => payments.note_despawned(*entity, checkpoints, simulation, outbox),
+            Output::Despawned(entity) => commits.note_despawned(*entity, checkpoints, simulation, outbox),
             Output::Transfer(entity, transfer) => transfers.begin(entity, transfer, simulation, outbox),
             Output::Receipts(character, receipts) => transfers.ask_again(character, receipts, outbox),
             Output::ReceiptOfAbsent(character, receipt) => transfers.ask_for_absent(character, receipt, outbox),
-            Output::PaymentsDue(id) => payments.note_due(id),
+            Output::Pending(id) => commits.note_due(id),
+            Output::CheckMessages(id) => inboxes.note_entities([id]),
+            Output::ReadActor(address) => inboxes.note_actor(address),
+            Output::News(news) => outbox.push(Event::News(news)),
             Output::Reading(reading) => readings.begin(reading, simulation, outbox),
             Output::Lingers(id) => {
                 roster.hang_up(id, simulation.players().pending_goodbyes().get(&id).cloned(), outbox)
@@ -214,7 +222,7 @@ impl Parts {
             players: self.roster.take_inputs(),
             border_switches: self.border.switches(self.now, &self.simulation),
             congested: self.border.congested(&self.simulation),
-            is_ledger_busy: self.payments.is_full(),
+            is_ledger_busy: self.commits.is_full(),
             max_rewind: self.directory.settings.max_rewind,
             is_paused: self.lifecycle.is_loading() || self.lifecycle.is_still(),
         });
@@ -256,9 +264,13 @@ impl Parts {
             self.settle();
             self.simulation.prepare_to_leave(player);
             self.settle();
+            if self.simulation.players().is_staying(player) {
+                // The zone is closing, and the row is to say so.
+                self.simulation.dismiss(player, Reason::ShuttingDown.into());
+            }
             let row = self.checkpoints.save_leaver(player, &mut self.simulation, &mut self.outbox);
             if let (Some(character), Some(row)) = (self.simulation.scene().own(player), row) {
-                self.payments.note_leaver(character, row);
+                self.commits.note_leaver(character, row);
             }
             let goodbye = self.simulation.players().pending_goodbyes().get(&player).cloned();
             self.roster.stop(player, Some(goodbye.unwrap_or(Reason::ShuttingDown.into())), &mut self.outbox);
@@ -304,20 +316,21 @@ impl Parts {
             has_mail: self.border.mail_len() > 0,
             has_posts: self.simulation.queued_posts() + self.border.seeking_len() > 0,
             has_transfers: self.transfers.len() > 0,
-            has_payments: self.payments.len() + self.readings.len() > 0,
+            has_payments: self.commits.len() + self.readings.len() > 0,
         }
     }
 
     /// Sends the database the transfers and the checkpoint that are due, and takes a closing zone towards its end.
     pub(super) fn save(&mut self, logins: usize) {
-        self.payments.report_refusals(&mut self.simulation);
+        self.commits.report_refusals(&mut self.simulation);
         self.settle();
         self.transfers.send_due(self.now, &mut self.outbox);
         self.readings.send_due(self.now, &mut self.outbox);
         // Until it is populated, a crash would remove a row that a payment had saved.
         if self.checkpoints.saver().is_populated() && !self.lifecycle.is_still() {
-            self.payments.send_due(self.now, &mut self.checkpoints, &mut self.simulation, &mut self.outbox);
+            self.commits.send_due(self.now, &mut self.checkpoints, &mut self.simulation, &mut self.outbox);
         }
+        self.poll();
         if self.lifecycle.should_close(self.now, &self.activity(logins)) {
             self.close();
         }
@@ -335,6 +348,22 @@ impl Parts {
             &mut self.simulation,
             &mut self.outbox,
         );
+    }
+
+    /// Asks for the messages and views that are wanted.
+    pub(super) fn poll(&mut self) {
+        if self.lifecycle.is_running() {
+            self.inboxes.send_due(self.now, &self.simulation, &mut self.outbox);
+        }
+    }
+
+    pub(super) fn handle_news(&mut self, news: &Arc<News>) {
+        if self.lifecycle.is_running() {
+            news::receive(&mut self.simulation, news);
+            self.settle();
+            // At once, so that an actor's answer does not wait for the end of the next pass.
+            self.poll();
+        }
     }
 
     /// Sends what the pass has left for other zones and for the sessions.

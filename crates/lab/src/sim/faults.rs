@@ -114,6 +114,10 @@ impl Faults {
             }
             _ => false,
         };
+        self.fate_of_any(now, is_first, rng)
+    }
+
+    pub(super) fn fate_of_any(&mut self, now: Duration, is_first: bool, rng: &mut ChaCha20Rng) -> Fate {
         if now < self.store_back_at {
             Fate::Refused
         } else if self.fails_firsts && is_first && rng.random_bool(0.75) || self.mishap(rng) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tickmesh_core::Epoch;
+use tickmesh_core::format::actor::{Address, to_micros};
 use tickmesh_core::format::ledger::Holder;
 use tickmesh_core::format::order::Order;
 use tickmesh_core::memory_store::MemoryStore;
@@ -17,6 +18,8 @@ use super::timeline::{Run, Setback};
 
 const MESSAGE_INTERVAL: Duration = Duration::from_millis(300);
 const LEDGER_INTERVAL: Duration = Duration::from_secs(5);
+/// With no faults, a stored message that is due takes effect well within this.
+const MESSAGE_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The cluster that is checked.
 #[derive(Clone, Copy)]
@@ -51,10 +54,14 @@ impl Invariants {
         check_owners(cluster)?;
         self.check_rows(cluster)?;
         check_setbacks(cluster, setbacks)?;
+        if cluster.store.actors().handled_twice() > 0 {
+            return Err("a shared actor has handled a message twice".into());
+        }
         let now = cluster.network.now();
         if now >= self.ledger_at {
             self.ledger_at = now + LEDGER_INTERVAL;
             check_ledger(cluster)?;
+            check_uniques(cluster)?;
             check_datagrams(cluster)?;
         }
         Ok(())
@@ -132,7 +139,10 @@ impl Invariants {
             let is_whole = sent.is_none_or(|sent| self.received.get(&player) == Some(&sent));
             (!is_whole).then(|| format!("player {player} never got its last reliable messages"))
         });
-        zones.or(doubled).or(lost).or(absent)
+        let overdue_us = to_micros(cluster.network.now().saturating_sub(MESSAGE_PATIENCE));
+        let is_awaited = |to: &Address| to.entity().map_or(to.kind != Address::OPERATOR, |id| owners.contains_key(&id));
+        let stuck = cluster.store.actors().messages().find(|it| it.id.at_us < overdue_us && is_awaited(&it.to));
+        zones.or(doubled).or(lost).or(absent).or(stuck.map(|it| format!("a message for {} is not handled", it.to)))
     }
 }
 
@@ -185,6 +195,21 @@ fn check_ledger(cluster: Subject) -> Result<(), String> {
     }
     let wrong = unaccounted.into_iter().find(|&(_, amount)| amount != 0);
     wrong.map_or(Ok(()), |(item, amount)| Err(format!("the ledger has lost {amount} {item}")))
+}
+
+/// Each unique item was made once, and has been given only by whoever had got it.
+fn check_uniques(cluster: Subject) -> Result<(), String> {
+    let mut held = BTreeMap::<_, i64>::new();
+    for one in cluster.store.transfers().flat_map(|transfer| &transfer.uniques) {
+        *held.entry((one.id, &one.to)).or_default() += 1;
+        *held.entry((one.id, &one.from)).or_default() -= i64::from(one.item.is_none());
+    }
+    for unique in cluster.store.uniques() {
+        *held.entry((unique.id, &unique.holder)).or_default() -= 1;
+    }
+    let wrong = held.into_iter().find(|&(_, count)| count != 0);
+    wrong
+        .map_or(Ok(()), |((id, holder), _)| Err(format!("the history of the unique item {id} is wrong about {holder}")))
 }
 
 fn check_datagrams(cluster: Subject) -> Result<(), String> {

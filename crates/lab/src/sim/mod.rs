@@ -15,6 +15,7 @@ mod timeline;
 mod witness;
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,9 +23,10 @@ use rand::RngExt;
 use serde::de::DeserializeOwned;
 use tickmesh_client::Config;
 use tickmesh_core::cluster::placement::Change;
+use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::entity::saved_state;
 use tickmesh_core::format::order::Order;
-use tickmesh_core::game::{Game, Holder, Kind};
+use tickmesh_core::game::{Game, Holder, Kind, SharedActor, Unique};
 use tickmesh_core::memory_store::MemoryStore;
 use tickmesh_core::zone::{Env, Zone};
 use tickmesh_core::{Rules, Settings};
@@ -254,6 +256,20 @@ impl Sim {
         Some(saved.and_then(|saved| saved.decode()).unwrap_or_else(|why| panic!("entity {entity}: {why}")))
     }
 
+    /// A shared actor as it was last committed.
+    ///
+    /// # Panics
+    /// If its state does not decode.
+    pub fn actor<A: SharedActor>(&self, key: impl Display) -> A {
+        let state = self.store.actors().actor(&Address::new(A::KIND, key)).state;
+        state.map_or_else(A::default, |saved| saved.decode().unwrap_or_else(|why| panic!("{why}")))
+    }
+
+    /// Every unique item that has been made.
+    pub fn uniques(&self) -> impl Iterator<Item = &Unique> {
+        self.store.uniques()
+    }
+
     /// What the rules have added to a counter of their own.
     pub fn counted(&self, name: &str) -> u64 {
         self.records.tally().game.get(name).copied().unwrap_or(0)
@@ -388,6 +404,8 @@ impl Sim {
                 self.network.answer(&mut self.store, from, fence, id, request)
             }
             Happening::LateCommit(fence, request) => _ = self.store.execute(fence, request),
+            Happening::ActorStore(from, id, request) => self.network.answer_actors(&mut self.store, from, id, request),
+            Happening::LateActorCommit(request) => _ = self.store.execute_for_actors(request),
             Happening::Plan => {
                 self.control.plan(&mut self.network, &mut self.store, self.settings);
                 self.check_invariants();

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
+use tickmesh_core::format::actor_storage::{ActorReply, ActorRequest};
 use tickmesh_core::format::directory::Directory;
 use tickmesh_core::format::mesh::{Message, ZoneMessage};
 use tickmesh_core::format::storage::{Fence, Request};
@@ -31,6 +32,8 @@ pub(super) enum Input {
     Message(ServerId, Message),
     Directory(Arc<Directory>),
     ZoneMessage(ZoneId, ZoneMessage),
+    /// The answer to a request of the shared actors.
+    ActorReply(u64, Option<ActorReply>),
 }
 
 pub(super) enum Happening {
@@ -39,6 +42,8 @@ pub(super) enum Happening {
     Store(ServerId, Fence, u64, Request),
     /// A request that its zone has been told has failed.
     LateCommit(Fence, Request),
+    ActorStore(ServerId, u64, ActorRequest),
+    LateActorCommit(ActorRequest),
     Plan,
 }
 
@@ -119,8 +124,29 @@ impl Network {
             Fate::CommittedUnheard => _ = store.execute(fence, request),
             Fate::CommittedLate => self.schedule(self.now + 2 * STORE_TIMEOUT, Happening::LateCommit(fence, request)),
         }
-        let at = self.now + if reply.is_some() { self.faults.store_delay(&mut self.rng) } else { STORE_TIMEOUT };
+        let at = self.time_of_answer(reply.is_some());
         let message = ZoneMessage::Stored { generation: fence.generation, id, reply: reply.map(Box::new) };
         self.schedule(at, Happening::At(from, Input::ZoneMessage(fence.zone, message)));
+    }
+
+    fn time_of_answer(&mut self, is_heard: bool) -> Duration {
+        self.now + if is_heard { self.faults.store_delay(&mut self.rng) } else { STORE_TIMEOUT }
+    }
+
+    pub(super) fn ask_for_actors(&mut self, from: ServerId, id: u64, request: ActorRequest) {
+        let at = self.now + self.faults.store_delay(&mut self.rng);
+        self.schedule(at, Happening::ActorStore(from, id, request));
+    }
+
+    pub(super) fn answer_actors(&mut self, store: &mut MemoryStore, from: ServerId, id: u64, request: ActorRequest) {
+        let mut reply = None;
+        match self.faults.fate_of_any(self.now, false, &mut self.rng) {
+            Fate::Answered => reply = Some(store.execute_for_actors(request)),
+            Fate::Refused => {}
+            Fate::CommittedUnheard => _ = store.execute_for_actors(request),
+            Fate::CommittedLate => self.schedule(self.now + 2 * STORE_TIMEOUT, Happening::LateActorCommit(request)),
+        }
+        let at = self.time_of_answer(reply.is_some());
+        self.schedule(at, Happening::At(from, Input::ActorReply(id, reply)));
     }
 }

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use rand::RngExt;
+use tickmesh_core::actors::{Actors, Output};
 use tickmesh_core::cluster::gateway::{Gateway, UPSTREAM_INTERVAL};
 use tickmesh_core::cluster::node::{Action, Node};
 use tickmesh_core::hosting::Call;
@@ -20,6 +21,7 @@ use super::records::Records;
 
 pub(super) struct ZoneServer {
     node: Node,
+    actors: Actors,
     zones: BTreeMap<ZoneId, Hosted>,
     calls: Vec<(ZoneId, Call)>,
     /// When an [`Input::Threads`] is on its way.
@@ -56,7 +58,7 @@ impl Shell<'_> {
                     self.network.send(self.id, to, message);
                 }
             }
-            Input::Heartbeat | Input::Threads | Input::ZoneMessage(..) => {}
+            Input::Heartbeat | Input::Threads | Input::ZoneMessage(..) | Input::ActorReply(..) => {}
         }
         gateway.flush_datagrams(|datagrams| {
             for (to, bytes) in datagrams {
@@ -72,10 +74,16 @@ impl Shell<'_> {
             server.node.handle_time(now);
             server.poll_calls();
             self.records.count(&server.node.take_tally());
+            server.actors.handle_time(now);
+            self.records.count(&server.actors.take_tally());
         }
         match input {
             Input::Message(from, message) => server.node.handle_message(now, from, message),
-            Input::Directory(directory) => server.node.handle_directory(now, directory),
+            Input::Directory(directory) => {
+                server.actors.handle_directory(directory.clone());
+                server.node.handle_directory(now, directory);
+            }
+            Input::ActorReply(id, reply) => server.actors.handle_reply(now, id, reply),
             Input::ZoneMessage(zone, message) => server.node.handle_zone_message(zone, message),
             Input::Drain => server.node.drain(now),
             Input::Wake => {
@@ -124,6 +132,14 @@ impl Shell<'_> {
                     server.node.handle_event(now, zone, hosted.zone.epoch(), event);
                 }
             }
+            for output in server.actors.take_outputs() {
+                match output {
+                    Output::Store(id, request) => self.network.ask_for_actors(self.id, id, request),
+                    Output::Wake(actors) => server.node.wake(actors),
+                    Output::News(news) => server.node.publish(now, news),
+                    Output::Warn(text) => self.records.warn(text),
+                }
+            }
             actions.extend(server.node.take_actions());
             match actions.pop_front() {
                 None => return,
@@ -143,6 +159,7 @@ impl Shell<'_> {
                     self.network.ask_store(self.id, fence, request_id, request)
                 }
                 Some(Action::Call(zone, call)) => server.calls.push((zone, call)),
+                Some(Action::Wake(actors)) => server.actors.handle_wake(now, actors),
                 Some(Action::Warn(_, text)) => self.records.warn(text),
             }
         }
@@ -150,8 +167,15 @@ impl Shell<'_> {
 }
 
 impl ZoneServer {
-    pub(super) fn new(id: ServerId) -> Self {
-        Self { node: Node::new(id, id.to_string()), zones: BTreeMap::new(), calls: Vec::new(), threads_at: None }
+    pub(super) fn new(id: ServerId, env: &Env, seed: [u8; 32]) -> Self {
+        let actors = Actors::new(id, env.world.clone(), env.rules.clone(), seed);
+        Self {
+            node: Node::new(id, id.to_string()),
+            actors,
+            zones: BTreeMap::new(),
+            calls: Vec::new(),
+            threads_at: None,
+        }
     }
 
     pub(super) fn node(&self) -> &Node {

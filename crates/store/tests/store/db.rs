@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tickmesh_core::Epoch;
 use tickmesh_core::cluster::placement::Change;
+use tickmesh_core::format::actor_storage::{ActorReply, ActorRequest};
 use tickmesh_core::format::ledger::{Holder, Move, Outcome, Transfer};
 use tickmesh_core::format::storage::{
     Character, Checkpoint, Checkpointed, Fence, Owner, Reply, Request, Row, TransferRequest,
@@ -97,6 +98,13 @@ impl Db {
         match self {
             Self::Memory(store) => store.lock().unwrap().execute(fence, request),
             Self::Sql(store, ..) => store.entities().execute(fence, request).await.unwrap(),
+        }
+    }
+
+    pub(crate) async fn act(&self, request: ActorRequest) -> ActorReply {
+        match self {
+            Self::Memory(store) => store.lock().unwrap().execute_for_actors(request),
+            Self::Sql(store, ..) => store.actors().execute(request).await.unwrap(),
         }
     }
 

@@ -21,6 +21,7 @@ macro_rules! suite {
     };
 }
 
+mod actors;
 mod characters;
 mod connections;
 mod db;

@@ -93,7 +93,7 @@ fn platforms() -> Vec<Platform> {
 }
 
 pub(super) fn world() -> World {
-    let mut world = World::with_maps(vec![map()]);
+    let mut world = World::with_maps(vec![map(), super::crypt()]);
     world.tuning.crouch_height_m = 1.1;
     world
 }
@@ -115,6 +115,8 @@ fn map() -> Map {
         marker("town chest", "chest", [-8.0, 0.0, -8.0], PI, "gold = 100"),
         marker("chandler", "vendor", [6.0, 0.0, -6.0], FRAC_PI_2, "prices = { oil = 10, herbs = 3 }"),
         marker("warden", "warden", [4.0, 0.0, 6.0], 0.0, ""),
+        marker("post", "mailbox", [-5.0, 0.0, 5.0], 0.0, ""),
+        marker("crypt gate", "portal", [-14.0, 0.0, -2.0], 0.0, ""),
         marker("cargo", "crate", [-18.0, 0.5, FERRY_Z + 2.0], 0.0, ""),
     ];
     map.markers.extend(wolves());

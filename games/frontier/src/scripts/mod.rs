@@ -4,6 +4,7 @@ mod abilities;
 mod duel;
 mod fly;
 mod hunt;
+mod market;
 mod quest;
 mod ride;
 mod skirmish;
@@ -32,9 +33,11 @@ pub const SKIRMISH: MakeScript = || Box::<skirmish::Skirmisher>::default();
 pub const RIDE: MakeScript = || Box::<ride::Traveller>::default();
 /// Seeks wolves, fights them and takes their pelts.
 pub const HUNT: MakeScript = || Box::<hunt::Hunter>::default();
+/// Joins a guild and uses its bank, sends mail with items, lists and bids on swords, and chats.
+pub const MARKET: MakeScript = || Box::<market::Merchant>::default();
 
 /// Each script with the name that `--script` takes.
-pub const ALL: [(&str, MakeScript); 9] = [
+pub const ALL: [(&str, MakeScript); 10] = [
     ("duel", DUEL),
     ("brawl", BRAWL),
     ("fly", FLY),
@@ -44,6 +47,7 @@ pub const ALL: [(&str, MakeScript); 9] = [
     ("skirmish", SKIRMISH),
     ("ride", RIDE),
     ("hunt", HUNT),
+    ("market", MARKET),
 ];
 
 fn game_event(event: &tickmesh_client::Event) -> Option<Event> {

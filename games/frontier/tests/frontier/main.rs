@@ -3,9 +3,11 @@
 mod abilities;
 mod haven;
 mod limits;
+mod market;
 mod rules;
 mod ships;
 mod shots;
+mod social;
 mod wolves;
 
 use std::time::Duration;

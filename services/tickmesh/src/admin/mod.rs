@@ -1,5 +1,7 @@
 //! `admin`: one verb for each call of the API.
 
+mod game_masters;
+mod token;
 mod verbs;
 
 use std::io::Write;
@@ -212,6 +214,7 @@ async fn call(
                 zone_capacity: changes.zone_capacity,
                 max_instances: changes.max_instances,
                 instances_per_player: changes.instances_per_player,
+                world_capacity: changes.world_capacity,
             };
             if reset || settings != Settings::default() {
                 one(admin.update_settings(UpdateSettingsRequest { settings: Some(settings), reset }).await?)
@@ -223,14 +226,15 @@ async fn call(
             .create_key(CreateKeyRequest { name: name.clone(), roles: roles.iter().map(|&role| role as i32).collect() })
             .await?),
         Verb::RevokeKey { name } => one(admin.revoke_key(RevokeKeyRequest { name: name.clone() }).await?),
-        Verb::Token { account, character, out, data } => {
+        Verb::Token { account, character, out, data, wait } => {
             let request = IssueTokenRequest {
                 account_id: account.clone(),
                 character_name: character.clone(),
                 must_exist: false,
                 character_data: data.clone(),
+                wait_in_queue: *wait,
             };
-            let issued = accounts.issue_token(request).await?.into_inner();
+            let issued = token::wait_for(remote, request, is_json).await?;
             let mut answer = json!({ "character_id": issued.character_id, "gateway_address": issued.gateway_address });
             match out {
                 Some(path) => {
@@ -253,6 +257,7 @@ async fn call(
         Verb::DeleteCharacter { account, character } => one(accounts
             .delete_character(DeleteCharacterRequest { account_id: account.clone(), character_id: *character })
             .await?),
+        Verb::GameMaster(verb) => return game_masters::call(remote, verb, is_json).await,
         Verb::Completions { shell } => return print_completions(*shell).map(|()| None),
     }))
 }

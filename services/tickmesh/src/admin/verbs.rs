@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::{Subcommand, ValueEnum};
 
+use super::game_masters;
 use crate::flags::{SettingFlags, duration};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -152,6 +153,9 @@ pub(super) enum Verb {
         /// If the character is made: JSON for the game's rules
         #[arg(long, value_name = "JSON", default_value = "", hide_default_value = true)]
         data: String,
+        /// If the world is full, wait in the login queue and print the place
+        #[arg(long)]
+        wait: bool,
     },
     /// List an account's characters
     Characters { account: String },
@@ -165,6 +169,8 @@ pub(super) enum Verb {
     },
     /// Delete a character
     DeleteCharacter { account: String, character: u64 },
+    #[command(flatten)]
+    GameMaster(game_masters::Verb),
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
 }

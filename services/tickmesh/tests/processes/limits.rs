@@ -12,7 +12,9 @@ use tickmesh_core::format::mesh;
 use tickmesh_core::format::order::{Order, PlayerReport};
 use tickmesh_proto::mesh::mesh_service_server::{MeshService, MeshServiceServer};
 use tickmesh_proto::mesh::registry_service_client::RegistryServiceClient;
-use tickmesh_proto::mesh::{HeartbeatRequest, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse};
+use tickmesh_proto::mesh::{
+    AskRequest, AskResponse, HeartbeatRequest, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse,
+};
 use tickmesh_service::{Heartbeat, Secret, Tls, Transport, bind_tcp, incoming};
 use tickmesh_wire::ServerId;
 use tokio::runtime::Runtime;
@@ -48,6 +50,10 @@ impl MeshService for StandIn {
     type LinkStream = Streaming<LinkResponse>;
 
     async fn link(&self, _: Request<Streaming<LinkRequest>>) -> Result<Response<Self::LinkStream>, Status> {
+        std::future::pending().await
+    }
+
+    async fn ask(&self, _: Request<AskRequest>) -> Result<Response<AskResponse>, Status> {
         std::future::pending().await
     }
 

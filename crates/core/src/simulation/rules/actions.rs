@@ -1,9 +1,9 @@
 //! What rules can do to their zone. An action on an entity that is gone does nothing.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use glam::Vec3;
-use serde::Serialize;
 use tickmesh_wire::ability::{Ability, Modifier, Resource};
 use tickmesh_wire::input::Input;
 use tickmesh_wire::motion::{Angles, Motion};
@@ -13,20 +13,23 @@ use tickmesh_wire::snapshot::Mode;
 use tickmesh_wire::{Delivery, DropReason, EntityId};
 
 use super::kind::fits;
-use super::{Context, Game, Kind};
-use crate::format;
+use super::{Context, Game, Kind, SharedActor, Topic};
+use crate::format::actor::{Address, Refusal};
 use crate::format::audience::{Group, Visibility};
+use crate::format::contacts::ContactChange;
 use crate::format::effect::{Announcement, Effect};
 use crate::format::intent::Order;
 use crate::format::ledger::{Holder, Outcome, Transfer};
+use crate::format::news::TopicId;
 use crate::format::payment::{Payment, Reading};
 use crate::format::status::StatusChange;
 use crate::format::travel::Destination;
+use crate::format::{self, to_json};
 use crate::hosting::{Call, Caller};
 use crate::simulation::audiences::{self, set_listed};
 use crate::simulation::creatures::orders;
 use crate::simulation::projectiles::{self, Launch};
-use crate::simulation::{Output, courses};
+use crate::simulation::{Output, courses, news};
 use crate::tally::Count;
 
 impl<G: Game> Context<'_, G> {
@@ -349,12 +352,20 @@ impl<G: Game> Context<'_, G> {
     /// Reads what any holder has, and gives that with `message` to [`Game::balances_read`] on a later tick. If the
     /// entity is gone by then, or 8,192 readings wait already, the message goes to [`Game::undelivered`].
     pub fn read_balances(&mut self, entity: EntityId, holder: impl Into<Holder>, message: &G::Message) {
-        let reading = Reading { entity, holder: holder.into(), message: format::encode(message) };
+        self.read(Reading { entity, holder: holder.into(), wants_uniques: false, message: format::encode(message) });
+    }
+
+    /// The same for up to 1,000 of a holder's unique items, which go to [`Game::uniques_read`].
+    pub fn read_uniques(&mut self, entity: EntityId, holder: impl Into<Holder>, message: &G::Message) {
+        self.read(Reading { entity, holder: holder.into(), wants_uniques: true, message: format::encode(message) });
+    }
+
+    fn read(&mut self, reading: Reading) {
         if reading.holder.is_valid() {
             self.simulation.outputs.push(Output::Reading(reading));
         } else {
             self.simulation.mistakes.note("a holder's name is empty, too long or has a NUL in it".into());
-            self.simulation.post(entity, Effect::Refused(reading.message));
+            self.simulation.post(reading.entity, Effect::Refused(reading.message));
         }
     }
 
@@ -375,6 +386,58 @@ impl<G: Game> Context<'_, G> {
         self.simulation.post(entity, Effect::Settled(transfer, Outcome::Invalid));
     }
 
+    /// Sends a message to a shared actor on behalf of an entity. It takes effect exactly once, or comes back to
+    /// [`Game::refused`]. It is saved with the entity as a [payment](Self::pay) is, and keeps its order with those.
+    pub fn tell<A: SharedActor<Game = G>>(&mut self, entity: EntityId, key: impl Display, message: &A::Message) {
+        self.change_contacts(entity, ContactChange::Tell(Address::new(A::KIND, key), format::encode(message)));
+    }
+
+    /// Has a player sent an actor's [view](SharedActor::view) now and whenever that changes, or stops that. It lasts
+    /// until the player leaves the world, so renew it in [`Game::join`].
+    pub fn watch<A: SharedActor<Game = G>>(&mut self, player: EntityId, key: impl Display, is_watched: bool) {
+        let actor = Address::new(A::KIND, key);
+        match self.simulation.rules.shared().actor(&actor).map(drop) {
+            Ok(()) => self.change_contacts(player, ContactChange::Watch(actor, is_watched)),
+            Err(problem) => self.simulation.mistakes.note(problem),
+        }
+    }
+
+    /// Has a player sent what is published to a topic under a key, or stops that. It lasts as [`Self::watch`] does.
+    pub fn subscribe(&mut self, player: EntityId, topic: Topic, key: impl Display, is_subscribed: bool) {
+        match self.simulation.rules.shared().topic(topic).map(drop) {
+            Ok(()) => self.change_contacts(player, ContactChange::Subscribe(TopicId::new(topic.0, key), is_subscribed)),
+            Err(problem) => self.simulation.mistakes.note(problem),
+        }
+    }
+
+    /// Sends an event to every subscriber on every server, unless this own entity is muted or past the topic's rate.
+    /// The event touches no database, and a crash can lose it.
+    pub fn publish(
+        &mut self,
+        speaker: EntityId,
+        topic: Topic,
+        key: impl Display,
+        event: &G::Event,
+    ) -> Result<(), Refusal> {
+        let outcome = news::publish(self.simulation, speaker, topic, TopicId::new(topic.0, key), to_json(event));
+        self.simulation.tally.add(if outcome.is_ok() { Count::TopicLines } else { Count::RefusedTopicLines }, 1);
+        outcome
+    }
+
+    /// Keeps a player from publishing for a time, which goes on while it is offline. Zero ends a mute.
+    pub fn mute(&mut self, player: EntityId, duration: Duration) {
+        self.change_contacts(player, ContactChange::Mute(self.time().saturating_add(duration)));
+    }
+
+    /// Spares a player what another publishes, or ends that. It is saved. Past 256, the earliest is heard again.
+    pub fn ignore(&mut self, player: EntityId, other: EntityId, is_ignored: bool) {
+        self.change_contacts(player, ContactChange::Ignore(other, is_ignored));
+    }
+
+    fn change_contacts(&mut self, entity: EntityId, change: ContactChange) {
+        self.simulation.affect(entity, Effect::Contact(change));
+    }
+
     /// Adds to a counter of the game's own: the metric `tickmesh_game_events_total`, with this `name`.
     pub fn count(&mut self, name: &'static str, amount: u64) {
         let total = self.simulation.tally.game.entry(name).or_default();
@@ -386,8 +449,4 @@ impl<G: Game> Context<'_, G> {
     pub fn set_gauge(&mut self, name: &'static str, value: i64) {
         self.simulation.gauges.insert(name, value);
     }
-}
-
-fn to_json(event: &impl Serialize) -> bytes::Bytes {
-    serde_json::to_vec(event).expect("an event must be something that JSON can hold").into()
 }

@@ -16,10 +16,13 @@ use tickmesh_world::character::Stepper;
 use tickmesh_world::{Movement, World, WorldError};
 
 use super::erased::Erased;
-use super::{CharacterData, Game, Hook, Kind, KindSpec, Motor};
+use super::shared::Declared;
+use super::{AdminCommand, CharacterData, Game, Hook, Kind, KindSpec, Motor};
 use crate::format;
+use crate::format::actor::Address;
 use crate::format::entity::{Saved, saved_state};
 use crate::format::ledger::{MAX_NAME_BYTES, Move, is_name};
+use crate::format::payment::Payment;
 use crate::format::storage::MAX_SAVED_BYTES;
 use crate::hosting::catch_panic;
 use crate::simulation::Simulation;
@@ -38,6 +41,7 @@ pub struct Rules {
     /// Stands in for a kind that only a later release knows.
     unknown: KindSpec,
     items: BTreeSet<String>,
+    shared: Declared,
     movement: Movement,
     catalog: Arc<Catalog>,
     /// The catalog's, as the game names them.
@@ -82,6 +86,7 @@ impl Rules {
             needs: if needs_abilities { Capabilities::ABILITIES } else { Capabilities::NONE },
             meshes: Arc::default(),
             movement: game.movement(),
+            shared: Declared::new(&game)?,
             game: Box::new(game),
             kinds,
             items,
@@ -180,8 +185,53 @@ impl Rules {
         Err(format!("the game has no item {item:?}{}", hint(item, self.items.iter().map(String::as_str))))
     }
 
+    /// Refuses a kind of entity that the game has not declared.
+    pub fn check_kind(&self, name: &str) -> Result<(), String> {
+        let unknown =
+            || format!("the game has no kind {name:?}{}", hint(name, self.kinds.iter().map(|spec| spec.kind.0)));
+        self.find_kind(name).map(drop).ok_or_else(unknown)
+    }
+
     pub(crate) fn check_items(&self, moves: &[Move]) -> Result<(), String> {
         moves.iter().try_for_each(|one| self.check_item(&one.item))
+    }
+
+    pub(crate) fn check_payment(&self, payment: &Payment) -> Result<(), String> {
+        payment.check().and_then(|()| payment.items().try_for_each(|item| self.check_item(item)))
+    }
+
+    pub(crate) fn shared(&self) -> &Declared {
+        &self.shared
+    }
+
+    /// Whether it declares any actor or topic. If not, no zone looks for stored messages.
+    pub fn has_shared_state(&self) -> bool {
+        !self.shared.is_empty()
+    }
+
+    /// Refuses an operator's message, in JSON, that no such actor could read.
+    pub fn check_actor_command(&self, actor: &Address, json: &str) -> Result<(), String> {
+        self.shared.check_message(actor, json.as_bytes())?;
+        self.shared.actor(actor)?.check_command(json).map_err(|why| format!("the message does not decode: {why}"))
+    }
+
+    /// An actor's stored state, or else its default, as JSON.
+    pub fn show_actor(&self, actor: &Address, state: Option<&Saved>) -> Result<String, String> {
+        self.shared.actor(actor)?.show(state)
+    }
+
+    /// An entity's private state as JSON.
+    pub(crate) fn show_state(&self, saved: &Saved) -> Result<String, String> {
+        catch_panic(|| self.game.show(saved)).map_err(|panic| format!("the rules panicked: {panic}"))?
+    }
+
+    pub(crate) fn administer(
+        &self,
+        simulation: &mut Simulation,
+        entity: Option<EntityId>,
+        json: &str,
+    ) -> Result<String, String> {
+        self.game.administer(simulation, entity, &AdminCommand::parse(json)?)
     }
 
     /// The state that a character is to be created with, unless it is the default; or why it cannot be created.

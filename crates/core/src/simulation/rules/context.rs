@@ -205,6 +205,12 @@ impl<'a, G: Game> Context<'a, G> {
         self.simulation.scene.own(character)?.status.as_deref()
     }
 
+    /// Whether an own player is [muted](Self::mute), for talk that goes by other means than a topic.
+    pub fn is_muted(&self, player: EntityId) -> bool {
+        let contacts = self.simulation.scene.own(player).and_then(|entity| entity.contacts.as_ref());
+        contacts.is_some_and(|contacts| self.time() < contacts.standing.muted_until)
+    }
+
     /// Whether an entity is not hidden from a player, however far apart they are.
     pub fn is_visible_to(&self, entity: EntityId, player: EntityId) -> bool {
         let Some(entity) = self.simulation.scene.get(entity) else { return false };

@@ -6,12 +6,14 @@ use std::time::Duration;
 use tickmesh_wire::EntityId;
 use tickmesh_world::{Area, World, WorldError};
 
-use super::{Action, Arrival, CharacterData, Context, Game, Usage};
+use super::{Action, AdminCommand, Arrival, CharacterData, Context, Game, Usage};
 use crate::format;
+use crate::format::actor::Refused;
 use crate::format::entity::Saved;
 use crate::format::ledger::{Outcome, Transfer};
 use crate::format::payment::Balances;
 use crate::format::travel::{Destination, TravelFailure};
+use crate::format::unique::Unique;
 use crate::simulation::{Hit, Simulation};
 
 pub(crate) enum Hook<'a> {
@@ -31,6 +33,9 @@ pub(crate) enum Hook<'a> {
     Undelivered(EntityId, &'a [u8]),
     Paid(EntityId, &'a [u8], Outcome),
     BalancesRead(EntityId, &'a [u8], &'a Balances),
+    UniquesRead(EntityId, &'a [u8], &'a [Unique]),
+    Refused(EntityId, &'a Refused),
+    Renamed(EntityId),
     Settled(EntityId, &'a Transfer, Outcome),
     SettledAbsent(EntityId, &'a Transfer, Outcome),
     TravelFailed(EntityId, &'a Destination, TravelFailure),
@@ -47,6 +52,13 @@ pub(super) trait Erased: Send + Sync {
     fn check_message(&self, bytes: &[u8]) -> Result<(), String>;
     fn new_character(&self, name: &str, data: &CharacterData) -> Result<Saved, String>;
     fn summary(&self, saved: &Saved) -> Result<String, String>;
+    fn show(&self, saved: &Saved) -> Result<String, String>;
+    fn administer(
+        &self,
+        simulation: &mut Simulation,
+        entity: Option<EntityId>,
+        command: &AdminCommand,
+    ) -> Result<String, String>;
     fn default_state(&self) -> Box<dyn Any + Send>;
     fn pack(&self, state: Option<&(dyn Any + Send)>) -> Saved;
     fn unpack(&self, saved: &Saved) -> Result<Box<dyn Any + Send>, String>;
@@ -75,6 +87,9 @@ impl<G: Game> Erased for G {
             Hook::Undelivered(to, bytes) => self.undelivered(cx, to, message(bytes)?),
             Hook::Paid(entity, bytes, outcome) => self.paid(cx, entity, message(bytes)?, outcome),
             Hook::BalancesRead(entity, bytes, balances) => self.balances_read(cx, entity, message(bytes)?, balances),
+            Hook::UniquesRead(entity, bytes, uniques) => self.uniques_read(cx, entity, message(bytes)?, uniques),
+            Hook::Refused(entity, refused) => self.refused(cx, entity, refused),
+            Hook::Renamed(player) => self.renamed(cx, player),
             Hook::Settled(entity, transfer, outcome) => self.settled(cx, entity, transfer, outcome),
             Hook::SettledAbsent(entity, transfer, outcome) => self.settled_absent(cx, entity, transfer, outcome),
             Hook::TravelFailed(player, to, why) => self.travel_failed(cx, player, to, why),
@@ -106,6 +121,20 @@ impl<G: Game> Erased for G {
 
     fn summary(&self, saved: &Saved) -> Result<String, String> {
         serde_json::to_string(&Game::summary(self, &read_state(self, saved)?)).map_err(|error| error.to_string())
+    }
+
+    fn show(&self, saved: &Saved) -> Result<String, String> {
+        serde_json::to_string(&read_state(self, saved)?).map_err(|error| error.to_string())
+    }
+
+    fn administer(
+        &self,
+        simulation: &mut Simulation,
+        entity: Option<EntityId>,
+        command: &AdminCommand,
+    ) -> Result<String, String> {
+        let cx = &mut Context::new(simulation);
+        serde_json::to_string(&Game::administer(self, cx, entity, command)?).map_err(|error| error.to_string())
     }
 
     fn default_state(&self) -> Box<dyn Any + Send> {

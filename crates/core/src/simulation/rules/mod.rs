@@ -1,11 +1,12 @@
 //! The trait that a game implements, and what its hooks are given. `game` re-exports what is public here.
 
 mod actions;
-mod character_data;
 mod checked;
 mod context;
 mod erased;
+mod json;
 mod kind;
+pub(crate) mod shared;
 
 use std::time::Duration;
 
@@ -18,17 +19,20 @@ use tickmesh_wire::input::{Buttons, Input};
 pub use tickmesh_wire::schema::Kind;
 use tickmesh_world::{Area, Movement, World, WorldError};
 
-pub use self::character_data::CharacterData;
 pub use self::checked::Rules;
 pub use self::context::Context;
 pub(super) use self::erased::Hook;
+pub use self::json::{AdminCommand, CharacterData};
 pub use self::kind::KindSpec;
 pub(crate) use self::kind::Motor;
+pub use self::shared::{ActorContext, ActorSpec, Collection, Entry, PlayerInfo, Sender, SharedActor, Topic, TopicSpec};
 use super::Hit;
+use crate::format::actor::Refused;
 use crate::format::entity::Saved;
 use crate::format::ledger::{Outcome, Transfer};
 use crate::format::payment::Balances;
 use crate::format::travel::{Destination, TravelFailure};
+use crate::format::unique::Unique;
 
 /// Why a character is entering the world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -118,6 +122,16 @@ pub trait Game: Send + Sync + Sized + 'static {
         Vec::new()
     }
 
+    /// Every kind of [shared actor](SharedActor).
+    fn actors(&self) -> Vec<ActorSpec<Self>> {
+        Vec::new()
+    }
+
+    /// What players can [subscribe](Context::subscribe) to.
+    fn topics(&self) -> Vec<TopicSpec> {
+        Vec::new()
+    }
+
     /// Refuses a world before anything runs in it, such as for an area whose properties do not read.
     fn check_world(&self, world: &World) -> Result<(), WorldError> {
         Ok(())
@@ -199,12 +213,31 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// A message found no such entity or a character that is offline, or was one too many.
     fn undelivered(&self, cx: &mut Context<Self>, to: EntityId, message: Self::Message) {}
 
+    /// A shared actor has refused what this entity [told](Context::tell) it.
+    fn refused(&self, cx: &mut Context<Self>, entity: EntityId, refused: &Refused) {}
+
+    /// A game master has sent a command for an entity of this zone, or for the zone. The answer goes back as JSON.
+    fn administer(
+        &self,
+        cx: &mut Context<Self>,
+        entity: Option<EntityId>,
+        command: &AdminCommand,
+    ) -> Result<impl Serialize, String> {
+        Err::<(), _>("this game takes no commands; implement Game::administer".into())
+    }
+
+    /// A game master has given a player who is online another [name](Context::name).
+    fn renamed(&self, cx: &mut Context<Self>, player: EntityId) {}
+
     /// A [payment](Context::pay) of this entity's has ended. What this does to the entity happens exactly once.
     /// After a crash it may run again, on the entity as it was before, so what it does elsewhere can repeat.
     fn paid(&self, cx: &mut Context<Self>, entity: EntityId, message: Self::Message, outcome: Outcome) {}
 
     /// The ledger has answered [`Context::read_balances`].
     fn balances_read(&self, cx: &mut Context<Self>, entity: EntityId, message: Self::Message, balances: &Balances) {}
+
+    /// The ledger has answered [`Context::read_uniques`].
+    fn uniques_read(&self, cx: &mut Context<Self>, entity: EntityId, message: Self::Message, uniques: &[Unique]) {}
 
     /// A transfer that this entity asked for has ended.
     fn settled(&self, cx: &mut Context<Self>, entity: EntityId, transfer: &Transfer, outcome: Outcome) {}
@@ -216,7 +249,7 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// A player who was sent to another map stays here.
     fn travel_failed(&self, cx: &mut Context<Self>, player: EntityId, to: &Destination, why: TravelFailure) {}
 
-    /// What a player has in the ledger has changed.
+    /// What a player has in the ledger has changed: a balance, or a unique item.
     fn balances_changed(&self, cx: &mut Context<Self>, player: EntityId) {}
 
     /// An entity fell out of the world. A placed one goes back to its marker, a player respawns, and any other ends.

@@ -124,5 +124,5 @@ fn a_payment_in_a_zone_whose_clock_is_behind_outlasts_the_last_owners_save() {
     rig.zones[WEST].save();
     rig.pass_after(3, &[WEST]);
     let saved: SavedEntity = format::decode(rig.store.rows()[&stone].saved.as_ref().unwrap()).unwrap();
-    assert_eq!(saved.payments.len(), 1);
+    assert_eq!(saved.pending.len(), 1);
 }

@@ -1,9 +1,11 @@
 //! Runs a game's rules in a unit test: one real zone, with no network, database or clock.
 
+mod shell;
+
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,27 +13,28 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tickmesh_nav::Meshes;
 use tickmesh_wire::ability::Ability;
-use tickmesh_wire::input::{Input, VIEW_STEPS};
+use tickmesh_wire::input::Input;
 use tickmesh_wire::schema::{Field, FieldType};
-use tickmesh_wire::{Capabilities, EntityId, InputNumber, ServerId, Short, Tick};
+use tickmesh_wire::{Capabilities, EntityId, ServerId};
 use tickmesh_world::{Marker, World};
 
 use super::strictness::Strictness;
+use crate::actors::Actors;
 use crate::cluster::placement::Change;
 use crate::format;
+use crate::format::actor::{Address, Body, MessageId, Refusal, StoredMessage};
 use crate::format::directory::Directory;
 use crate::format::entity::{Export, SavedEntity};
 use crate::format::ledger::Holder;
 use crate::format::mesh::{Attach, Search, ZoneMessage};
 use crate::format::player::Link;
-use crate::format::storage::{Fence, Row};
+use crate::format::storage::Row;
 use crate::format::ticket::{SessionId, Ticket};
-use crate::frame::{Move, Sight, Step};
-use crate::hosting::{self, Call, Event, Start};
+use crate::format::unique::Unique;
+use crate::hosting::{Call, Start};
 use crate::memory_store::MemoryStore;
 use crate::persistence::Audit;
-use crate::session::{Batch, Mail, Order, Task};
-use crate::simulation::rules::{Context, Game, Rules};
+use crate::simulation::rules::{Context, Game, Rules, SharedActor};
 use crate::tally::Tally;
 use crate::zone::{Env, Zone};
 
@@ -43,6 +46,7 @@ pub struct Harness<G> {
     env: Env,
     zone: Zone,
     store: MemoryStore,
+    actors: Actors,
     now: Duration,
     strictness: Option<Strictness>,
     sessions: BTreeMap<EntityId, SessionId>,
@@ -111,6 +115,7 @@ impl<G: Game> Harness<G> {
         let env = Env { world: Arc::new(world), rules: Arc::new(rules), placements, token_key: [0; 32], threads: 1 };
         let mut harness = Self {
             zone: start_zone(now, &env, &mut store),
+            actors: Actors::new(ServerId(1), env.world.clone(), env.rules.clone(), [0; 32]),
             env,
             store,
             now,
@@ -231,9 +236,56 @@ impl<G: Game> Harness<G> {
         self.store.balance(&holder.into(), item)
     }
 
+    /// Any holder's unique items, in order of id.
+    pub fn uniques(&self, holder: impl Into<Holder>) -> Vec<Unique> {
+        let holder = holder.into();
+        self.store.uniques().filter(|unique| unique.holder == holder).cloned().collect()
+    }
+
+    /// A shared actor as it was last committed.
+    ///
+    /// # Panics
+    /// If its state does not decode.
+    pub fn actor<A: SharedActor<Game = G>>(&self, key: impl Display) -> A {
+        let state = self.store.actors().actor(&Address::new(A::KIND, key)).state;
+        state.map_or_else(A::default, |saved| saved.decode().unwrap_or_else(|why| panic!("{why}")))
+    }
+
+    /// Sends a shared actor a message as a game master would, and runs until it has answered. The answer is JSON.
+    pub fn tell<A: SharedActor<Game = G>>(
+        &mut self,
+        key: impl Display,
+        message: &A::Message,
+    ) -> Result<String, Refusal> {
+        let (to, from) = (Address::new(A::KIND, key), Address::new(Address::OPERATOR, self.zone.tick().0));
+        let json = serde_json::to_string(message).map_err(|error| Refusal::Invalid(error.to_string()))?;
+        self.env.rules.check_actor_command(&to, &json).map_err(Refusal::Invalid)?;
+        let (id, body) = (MessageId::new(self.now, self.zone.tick().0 << 1), Body::Command(json));
+        self.store.actors_mut().post(StoredMessage { to: to.clone(), id, from: from.clone(), body });
+        self.actors.handle_wake(self.now, vec![to]);
+        for _ in 0..MAX_LOADING_TICKS {
+            self.run_ticks(1);
+            if let Some(StoredMessage { body: Body::Answer(answer), .. }) =
+                self.store.actors().waiting(&from, i64::MAX).next()
+            {
+                return answer.clone();
+            }
+        }
+        Err(Refusal::Busy)
+    }
+
+    /// Gives [`Game::administer`] a command for an entity or for the zone, and runs one tick. The answer is JSON.
+    pub fn administer(&mut self, entity: Option<EntityId>, command: &impl Serialize) -> Result<String, String> {
+        let json = serde_json::to_string(command).map_err(|error| error.to_string())?;
+        let answer = self.zone.simulation_mut().administer(entity, &json);
+        self.run_ticks(1);
+        answer
+    }
+
     /// What the rules have added to a counter of their own.
     pub fn counted(&mut self, name: &str) -> u64 {
         self.tally.merge(&self.zone.take_tally());
+        self.tally.merge(&self.actors.take_tally());
         self.tally.game.get(name).copied().unwrap_or(0)
     }
 
@@ -315,79 +367,10 @@ impl<G: Game> Harness<G> {
         self.run_ticks(ticks as u32);
     }
 
-    /// Runs ticks. The ledger answers at once, and each call is polled once a tick, with no async runtime.
+    /// Runs ticks. The ledger and the actors answer at once, and each call is polled once a tick, with no async runtime.
     pub fn run_ticks(&mut self, count: u32) {
         for _ in 0..count {
             self.run_tick(0);
-        }
-    }
-
-    /// The players claim to see the moment so many ticks from the present.
-    fn run_tick(&mut self, view_ticks: i64) {
-        self.now = self.zone.due_at();
-        self.zone.begin_pass(self.now);
-        for (group, work) in self.zone.take_work() {
-            self.overhear(work.orders);
-            if let Task::Collect(ticks) = work.task {
-                let batch = self.batch(ticks.last, ticks.last + view_ticks);
-                self.zone.handle_batch(self.now, group, batch);
-            }
-        }
-        self.zone.simulate(self.now);
-        self.zone.finish_pass();
-        self.serve();
-        for mut call in std::mem::take(&mut self.calls) {
-            match call.future.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
-                Poll::Ready(message) => self.deliver(call.caller.answer(Some(message))),
-                Poll::Pending => self.calls.push(call),
-            }
-        }
-    }
-
-    fn batch(&mut self, tick: Tick, view: Tick) -> Batch {
-        let mut batch = Batch::default();
-        for (id, player) in self.zone.simulation_mut().players().iter() {
-            let mut input = self.inputs.get(&id).copied().unwrap_or_default();
-            input.view = Short((view.0 * VIEW_STEPS as u64) as u16);
-            let step = Step::Input(InputNumber(tick.0), input);
-            let sight = Sight { sent_tick: tick - 1, ..Sight::default() };
-            batch.inputs.moves.push(Move { player: id, tick, snap: player.snap().number, step, sight });
-        }
-        batch
-    }
-
-    fn overhear(&mut self, orders: Vec<(EntityId, Order)>) {
-        for (player, order) in orders {
-            if let Order::Mail(Mail::Event(delivery, json)) = order {
-                if let Some(strictness) = &self.strictness {
-                    strictness.check_event(delivery, &json);
-                }
-                self.events.push((player, json));
-            }
-        }
-    }
-
-    fn deliver(&mut self, message: ZoneMessage) {
-        self.zone.handle(self.now, hosting::Input::Message(message));
-        self.serve();
-    }
-
-    fn serve(&mut self) {
-        for (_, work) in self.zone.take_work() {
-            self.overhear(work.orders);
-        }
-        for event in self.zone.take_events() {
-            match event {
-                Event::Store(id, request) => {
-                    let generation = self.zone.epoch().generation;
-                    let reply = Some(Box::new(self.store.execute(Fence { zone: self.zone.id(), generation }, request)));
-                    self.deliver(ZoneMessage::Stored { generation, id, reply });
-                }
-                Event::Call(call) => self.calls.push(call),
-                Event::Warn(text) if self.strictness.is_some() => panic!("the zone warns: {text}"),
-                Event::Panicked(text) => panic!("the rules panicked: {text}"),
-                _ => {}
-            }
         }
     }
 }

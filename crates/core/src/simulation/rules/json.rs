@@ -1,4 +1,4 @@
-//! What a studio's backend says of a character as it creates it.
+//! JSON that comes to the rules through the admin API.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -27,5 +27,20 @@ impl CharacterData {
             Some(key) => Err(format!("the game does not know the key {key:?}")),
             None => value.map_err(|error| error.to_string()),
         }
+    }
+}
+
+/// The JSON that a game master has sent to [`Game::administer`](super::Game::administer).
+#[derive(Debug, Clone)]
+pub struct AdminCommand(CharacterData);
+
+impl AdminCommand {
+    pub(super) fn parse(json: &str) -> Result<Self, String> {
+        CharacterData::parse(json).map(Self)
+    }
+
+    /// Reads it as a type of the game's. A key that the type does not have is an error too.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, String> {
+        self.0.read()
     }
 }

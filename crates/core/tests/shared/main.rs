@@ -1,0 +1,5 @@
+//! Shared actors, collections, unique items and topics, in a harness.
+
+mod actors;
+mod hall;
+mod talk;
