@@ -1,15 +1,21 @@
-//! The listings of the manual's pages on abilities, creatures, platforms and visibility are code that runs.
+//! The listings of the manual's pages on abilities, chat, creatures, platforms, shared actors, unique items and
+//! visibility are code that runs.
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickmesh_core::game::{
-    Ability, AbilitySpec, Arrival, Context, EntityId, Field, Game, Group, Harness, Kind, KindSpec, Order, Resource,
-    ResourceSpec, Vec3, Visibility, World,
+    Ability, AbilitySpec, ActorContext, ActorSpec, Arrival, Context, Delivery, EntityId, Field, Game, Group, Harness,
+    Holder, Kind, KindSpec, Order, Payment, Refusal, Refused, Resource, ResourceSpec, SharedActor, Topic, TopicSpec,
+    UniqueId, Vec3, Visibility, World,
 };
 
 const ABILITIES: &str = include_str!("../../../docs/abilities.md");
+const CHAT: &str = include_str!("../../../docs/chat.md");
 const CREATURES: &str = include_str!("../../../docs/creatures.md");
+const LEDGER: &str = include_str!("../../../docs/ledger.md");
 const PLATFORMS: &str = include_str!("../../../docs/platforms.md");
+const SHARED_ACTORS: &str = include_str!("../../../docs/shared-actors.md");
 const VISIBILITY: &str = include_str!("../../../docs/visibility.md");
 
 const HEALTH: Field<i64> = Field::new("health");
@@ -56,9 +62,14 @@ fn wolf_source() -> String {
 #[test]
 fn every_line_of_rust_in_the_pages_is_here_or_in_the_sample() {
     let wolf = wolf_source();
-    let sources =
-        [include_str!("manual.rs"), include_str!("../src/abilities.rs"), include_str!("../src/lib.rs"), wolf.as_str()];
-    for page in [ABILITIES, CREATURES, PLATFORMS, VISIBILITY] {
+    let sources = [
+        include_str!("manual.rs"),
+        include_str!("../src/abilities.rs"),
+        include_str!("../src/lib.rs"),
+        include_str!("../src/ranking.rs"),
+        wolf.as_str(),
+    ];
+    for page in [ABILITIES, CHAT, CREATURES, PLATFORMS, SHARED_ACTORS, VISIBILITY] {
         let listings = listings(page, "rust");
         assert!(!listings.is_empty());
         for line in listings.into_iter().flat_map(str::lines).map(str::trim).filter(|line| !line.starts_with("//")) {
@@ -164,4 +175,157 @@ fn only_its_party_sees_a_player_and_its_health() {
     game.run_ticks(1);
     assert!(game.sees(bo, ada) && !game.sees(cy, ada));
     assert_eq!(game.field_seen_by(bo, ada, HEALTH), Some(80));
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Fund {
+    gold: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Donate {
+    gold: u32,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+enum Event {
+    Raised(i64),
+    Refused(String),
+}
+
+impl SharedActor for Fund {
+    type Game = Town;
+    type Message = Donate;
+    const KIND: &'static str = "fund";
+
+    fn handle(&mut self, cx: &mut ActorContext<Self>, Donate { gold }: Donate) -> Result<(), Refusal> {
+        self.gold += i64::from(gold);
+        if self.gold > 100 {
+            return Err("the bridge needs only 100 gold".into());
+        }
+        cx.pay(Payment::new("donation").pass(cx.player()?, cx.holder(), "gold", gold.into()))
+    }
+
+    fn view(&self) -> Option<Event> {
+        Some(Event::Raised(self.gold))
+    }
+}
+
+struct Town;
+
+impl Game for Town {
+    type State = ();
+    type Command = Donate;
+    type Event = Event;
+    type Message = ();
+
+    fn kinds(&self) -> Vec<KindSpec> {
+        vec![KindSpec::character(Kind("player"))]
+    }
+
+    fn actors(&self) -> Vec<ActorSpec<Self>> {
+        vec![ActorSpec::of::<Fund>()]
+    }
+
+    fn join(&self, cx: &mut Context<Self>, player: EntityId, _: Arrival) {
+        cx.watch::<Fund>(player, "bridge", true);
+    }
+
+    fn command(&self, cx: &mut Context<Self>, player: EntityId, donation: Donate) {
+        cx.tell::<Fund>(player, "bridge", &donation);
+    }
+
+    fn refused(&self, cx: &mut Context<Self>, player: EntityId, refused: &Refused) {
+        cx.event(player, Delivery::Reliable, &Event::Refused(refused.why.to_string()));
+    }
+}
+
+#[test]
+fn the_fund_takes_what_a_player_has_and_refuses_the_rest() {
+    assert!(include_str!("manual.rs").contains(listings(SHARED_ACTORS, "rust")[0]), "the manual has another fund");
+
+    let mut game = Harness::strict(Town, World::load("field:200").unwrap());
+    let (ada, bo) = (game.join("ada"), game.join("bo"));
+    game.cx().pay(ada, Payment::new("purse").give(ada, "gold", 50), &());
+
+    for _ in 0..2 {
+        game.command(ada, &Donate { gold: 30 });
+        game.run(Duration::from_secs(1));
+    }
+
+    assert_eq!(game.actor::<Fund>("bridge").gold, 30);
+    assert_eq!(game.balance(Holder::named("fund", "bridge"), "gold"), 30);
+    assert_eq!(game.events(bo).pop(), Some(Event::Raised(30)));
+    assert_eq!(game.events(ada).pop(), Some(Event::Refused("there is not enough to pay with".into())));
+}
+
+const WORLD: Topic = Topic("world");
+
+struct Talkers;
+
+impl Game for Talkers {
+    type State = ();
+    type Command = String;
+    type Event = String;
+    type Message = ();
+
+    fn kinds(&self) -> Vec<KindSpec> {
+        vec![KindSpec::character(Kind("player"))]
+    }
+
+    fn topics(&self) -> Vec<TopicSpec> {
+        vec![TopicSpec::new(WORLD, Duration::from_secs(5), 3)]
+    }
+
+    fn join(&self, cx: &mut Context<Self>, player: EntityId, _: Arrival) {
+        cx.subscribe(player, WORLD, "", true);
+    }
+
+    fn command(&self, cx: &mut Context<Self>, player: EntityId, text: String) {
+        let line = format!("{}: {text}", cx.name(player).unwrap_or_default());
+        if let Err(why) = cx.publish(player, WORLD, "", &line) {
+            cx.event(player, Delivery::Reliable, &why.to_string());
+        }
+    }
+}
+
+#[test]
+fn the_world_hears_three_lines_at_once_and_the_fourth_is_refused() {
+    let mut game = Harness::strict(Talkers, World::load("field:200").unwrap());
+    let (ada, bo) = (game.join("ada"), game.join("bo"));
+
+    for _ in 0..4 {
+        game.command(ada, &"hello");
+    }
+
+    assert_eq!(game.events(bo), ["ada: hello"; 3]);
+    assert_eq!(game.events(ada).pop().unwrap(), "you are talking too fast");
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sword {
+    damage: u32,
+}
+
+fn forge_and_sell(cx: &mut Context<Town>, smith: EntityId, buyer: EntityId) {
+    let sword = UniqueId::random(cx.rng());
+    let forging = Payment::new("forge").give_unique(smith, sword, "sword", &Sword { damage: 12 });
+    let sale = Payment::new("sale").pass_unique(smith, buyer, sword).pass(buyer, smith, "gold", 40);
+    for payment in [Payment::new("purse").give(buyer, "gold", 50), forging, sale] {
+        cx.pay(smith, payment, &());
+    }
+}
+
+#[test]
+fn a_sword_is_made_and_then_sold_for_gold() {
+    let listing = listings(LEDGER, "rust").into_iter().find(|listing| listing.contains("give_unique")).unwrap();
+    assert!(listing.lines().all(|line| include_str!("manual.rs").contains(line)), "the manual has another sword");
+
+    let mut game = Harness::strict(Town, World::load("field:200").unwrap());
+    let (ada, bo) = (game.join("ada"), game.join("bo"));
+    forge_and_sell(&mut game.cx(), ada, bo);
+    game.run(Duration::from_secs(1));
+
+    assert_eq!(game.uniques(bo)[0].data::<Sword>().unwrap().damage, 12);
+    assert_eq!(game.balance(ada, "gold"), 40);
 }
