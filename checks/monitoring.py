@@ -271,11 +271,12 @@ def check(place: Bench, database: str) -> None:
     """Runs clean bots, then lossy ones, then kills a zone server, and then spoils a row."""
     cluster = Cluster(place, database)
     prometheus = Prometheus(place, list(cluster.http.values()))
-    scripts = [("cross", BOTS - 10, 1), ("trade", 6, 2), ("quest", 4, 4)]
+    scripts = [("cross", BOTS - 14, 1), ("trade", 6, 2), ("quest", 4, 4), ("market", 4, 5)]
     clean = [cluster.bots(script, count, seed=seed) for script, count, seed in scripts]
     check_loss(prometheus, 0)
-    work = [f"tickmesh_zone_{name}_total" for name in ("handoffs", "ledger_commits", "checkpoints")]
-    wait_for("handoffs, trades and checkpoints", lambda: all(map(prometheus.total, work)))
+    names = ("handoffs", "ledger_commits", "checkpoints", "actor_commits", "topic_lines")
+    work = [f"tickmesh_zone_{name}_total" for name in names]
+    wait_for("handoffs, trades, checkpoints, actors' commits and chat", lambda: all(map(prometheus.total, work)))
     wait_for("a quest, and a second scrape of it for a rate", lambda: prometheus.values(f"rate({QUESTS}[1m])"))
     check_panels(prometheus)
     check_alerts(prometheus)

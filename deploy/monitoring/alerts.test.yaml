@@ -469,6 +469,27 @@ tests:
               summary: "Ledger transfers or payments keep getting no answer."
               runbook: docs/runbook.md#tickmeshledgerretrying
 
+  - name: TickmeshActorMessagesWaiting
+    interval: 1m
+    input_series:
+      - series: tickmesh_zone_actor_lag_seconds{namespace="sick", instance="a"}
+        values: 0+60x30
+      - series: tickmesh_zone_actor_lag_seconds{namespace="sick", instance="b"}
+        values: 0x30
+      - series: tickmesh_zone_actor_lag_seconds{namespace="well", instance="a"}
+        values: 9x17 60x2 9x9
+      - series: tickmesh_zone_actor_lag_seconds{namespace="well", instance="b"}
+        values: 9x30
+    alert_rule_test:
+      - {alertname: TickmeshActorMessagesWaiting, eval_time: 5m, exp_alerts: []}
+      - alertname: TickmeshActorMessagesWaiting
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: sick}
+            exp_annotations:
+              summary: "Messages for a shared actor wait for over 10 s."
+              runbook: docs/runbook.md#tickmeshactormessageswaiting
+
   - name: TickmeshLogDropping
     interval: 1m
     input_series:

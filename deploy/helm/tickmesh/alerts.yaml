@@ -218,6 +218,16 @@ groups:
           summary: "Ledger transfers or payments keep getting no answer."
           runbook: docs/runbook.md#tickmeshledgerretrying
 
+      # Every zone server reports the wait of the whole cluster. After 3 s any server takes an actor over.
+      - alert: TickmeshActorMessagesWaiting
+        expr: max by (namespace) (tickmesh_zone_actor_lag_seconds) > 10
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Messages for a shared actor wait for over 10 s."
+          runbook: docs/runbook.md#tickmeshactormessageswaiting
+
       - alert: TickmeshLogDropping
         expr: sum by (namespace, instance) (rate(tickmesh_log_dropped_lines_total[5m])) > 0
         for: 10m

@@ -86,8 +86,8 @@ STORAGE = Board(
             ),
             graph(
                 "Waiting for the database",
-                "Transfers, entities with payments and readings of balances, as one line; and last rows of entities "
-                "that have left. Both grow in an outage.",
+                "Transfers, entities with payments or messages, and readings of the ledger, as one line; and last "
+                "rows of entities that have left. Both grow in an outage.",
                 "short",
                 {"transfers": total(TRANSFERS), "rows": total(UNSAVED)},
             ),
