@@ -6,6 +6,7 @@ use std::time::Duration;
 use macroquad::input::utils::{register_input_subscriber, repeat_all_miniquad_input};
 use macroquad::miniquad::{EventHandler, KeyMods};
 use macroquad::prelude::*;
+use tickmesh_frontier::{Channel, Command, guild};
 
 use crate::text::{self, COLUMN, INK, ROW};
 
@@ -14,6 +15,17 @@ const COLUMNS: usize = 56;
 const MAX_ROWS: usize = 8;
 const MAX_DRAFT_CHARS: usize = 200;
 const SHOWN_FOR: Duration = Duration::from_secs(15);
+
+/// What a finished line asks for. Without a prefix, it is said to those who are near.
+pub fn command(line: &str) -> Command {
+    match line.split_once(' ') {
+        Some(("/w", text)) => Command::Chat { channel: Channel::World, text: text.into() },
+        Some(("/g", text)) => Command::Chat { channel: Channel::Guild, text: text.into() },
+        Some(("/p", text)) => Command::Chat { channel: Channel::Party, text: text.into() },
+        Some(("/guild", name)) => Command::Guild { name: name.trim().into(), message: guild::Message::Join },
+        _ => Command::Say { text: line.into() },
+    }
+}
 
 #[derive(Default)]
 pub struct Chat {

@@ -12,7 +12,7 @@ use tickmesh_client::{Client, Config, Controls, Delivery, Event, Mode, Pose, Sna
 use tickmesh_frontier::{self as frontier, Command, NAME, STEALTH};
 
 use crate::backend::Backend;
-use crate::chat::Chat;
+use crate::chat::{self, Chat};
 use crate::graph::Graph;
 use crate::keys::{self, Keys};
 use crate::net::Net;
@@ -110,8 +110,8 @@ impl Game {
             return self.keys.read(Mode::Walking);
         }
         let was_typing = self.chat.is_open();
-        for text in self.chat.read() {
-            self.send(&Command::Say { text });
+        for line in self.chat.read() {
+            self.send(&chat::command(&line));
         }
         if was_typing || self.chat.is_open() || is_key_pressed(KeyCode::Enter) {
             self.keys.skip();
@@ -183,6 +183,11 @@ impl Game {
         match event {
             frontier::Event::Said { name, text, .. } => self.note(INK, &format!("{name}: {text}")),
             frontier::Event::Whispered { name, text, .. } => self.note(GOLD, &format!("{name} whispers: {text}")),
+            frontier::Event::Chat { channel, name, text, .. } => {
+                self.note(INK, &format!("[{channel:?}] {name}: {text}"));
+            }
+            frontier::Event::Guild { members, .. } => self.note(DIM, &format!("Guild members: {}", members.len())),
+            frontier::Event::Refused { why } => self.note(ALARM, &format!("Refused: {why}")),
             frontier::Event::Attacked { met, .. } => self.attacked = Some((self.now, !met.is_empty())),
             frontier::Event::Tracer { from, to } => {
                 self.tracers.push_back(Tracer { at: self.now, from, to });
