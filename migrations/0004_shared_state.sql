@@ -1,7 +1,3 @@
--- Whether an operator has ever changed the name, so that a zone which still has the old one is not taken for a stranger.
-ALTER TABLE characters ADD COLUMN is_renamed BIGINT NOT NULL DEFAULT 0;
-CREATE INDEX characters_by_name ON characters (lower(name));
-
 -- `version` is the world time of the last commit, in microseconds. `state` is NULL for the kind's default.
 CREATE TABLE actors (
     kind    TEXT NOT NULL,
@@ -83,3 +79,9 @@ CREATE TABLE login_queue (
     generation BIGINT
 );
 CREATE INDEX login_queue_by_stage ON login_queue (stage);
+
+CREATE INDEX characters_by_name ON characters (lower(name));
+
+-- Whether an operator has ever changed the name, so that a zone which still has the old one is not taken for a stranger.
+-- It comes last, since it keeps even readers out until the transaction ends.
+ALTER TABLE characters ADD COLUMN is_renamed BIGINT NOT NULL DEFAULT 0;

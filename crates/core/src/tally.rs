@@ -38,7 +38,7 @@ pub enum Count {
     UpstreamDeliveredPackets,
     /// Packets from clients that never came.
     UpstreamLostPackets,
-    /// Unreliable events that were dropped because their client's link had no room.
+    /// Unreliable events and lines of topics that were dropped because their client's link had no room.
     UnsentEvents,
     /// Snapshots that could not hold every update.
     TruncatedSnapshots,

@@ -103,6 +103,7 @@ impl<'a> Entities<'a> {
                 Reply::Checkpointed(checkpoint::run(&mut transaction, fence, piece, self.store.is_postgres()).await?)
             }
             Request::Exchange(exchanges) => Reply::Exchanged(messages::exchange(&mut transaction, exchanges).await?),
+            Request::Refuse(message) => messages::refuse(&mut transaction, &message).await.map(|()| Reply::Done)?,
             Request::OpenInstance(instance) => instances::open(&mut transaction, instance).await?,
             Request::CloseInstance => instances::close(&mut transaction, fence.zone).await?,
             Request::Load(_) | Request::Transfer(_) | Request::Balances(_) | Request::Uniques(_) | Request::Poll(_) => {

@@ -1,5 +1,6 @@
 //! Transfers, balances and their history.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sqlx::AnyConnection;
@@ -9,7 +10,7 @@ use tickmesh_core::format::storage::{Fence, Reply, TransferRequest};
 use tickmesh_wire::EntityId;
 
 use crate::bulk::Bulk;
-use crate::connect::{fetch, wall_time};
+use crate::connect::{fetch, list, once, wall_time};
 use crate::error::{LOCK_TIMEOUT, has_code};
 use crate::locks::{Locks, Verdict, balances_of};
 use crate::pool::Held;
@@ -40,6 +41,28 @@ pub(crate) async fn balances(connection: &mut AnyConnection, holder: &Holder) ->
     Ok(rows.into_iter().map(|(item, amount, version)| Balance { item, amount, version }).collect())
 }
 
+/// The balances of those of some characters whose versions add up to more than the sum that is given.
+pub(crate) async fn newer(
+    connection: &mut AnyConnection,
+    known: &[(EntityId, i64)],
+) -> sqlx::Result<Vec<(EntityId, Vec<Balance>)>> {
+    let mut found = Vec::new();
+    if known.is_empty() {
+        return Ok(found);
+    }
+    let holders = list(known.iter().map(|&(id, _)| format!("'{}'", Holder::Character(id))));
+    let text = format!(
+        "SELECT holder, CAST(sum(version) AS BIGINT) FROM balances WHERE holder IN ({holders}) GROUP BY holder"
+    );
+    let stored: BTreeMap<String, i64> = fetch(connection, once(text)).await?.into_iter().collect();
+    for &(id, versions) in known {
+        if stored.get(&Holder::Character(id).to_string()) > Some(&versions) {
+            found.push((id, balances(connection, &Holder::Character(id)).await?));
+        }
+    }
+    Ok(found)
+}
+
 /// Commits transfers whose keys are new, in order. Returns what the characters in them now have, or else the index of
 /// the first that cannot be made, and why. Then the transaction must be rolled back.
 pub(crate) async fn commit_new(
@@ -47,8 +70,8 @@ pub(crate) async fn commit_new(
     all: &[ActorTransfer],
 ) -> sqlx::Result<Result<Vec<(EntityId, Balance)>, (usize, Outcome)>> {
     let mut transfers = Vec::new();
-    for ActorTransfer { transfer, once } in all {
-        if !take_once(transaction, once.as_deref(), &transfer.key).await? {
+    for ActorTransfer { transfer, once: name } in all {
+        if !take_once(transaction, name.as_deref(), &transfer.key).await? {
             break;
         }
         transfers.push(transfer);

@@ -118,6 +118,13 @@ impl<'a> LoginQueue<'a> {
             .await
     }
 
+    /// Whether a character has a session in a zone that still runs, or had one at a tick or later.
+    pub async fn has_played_since(&self, character: EntityId, tick: Tick) -> Result<bool, StoreError> {
+        let text = "SELECT id FROM entities WHERE id = $1 AND session IS NOT NULL AND (tick >= $2
+            OR EXISTS (SELECT id FROM zones WHERE zones.id = entities.zone AND zones.generation = zone_generation))";
+        Ok(!self.store.rows::<(i64,)>(sql!(text, character.0 as i64, tick.0 as i64)).await?.is_empty())
+    }
+
     /// The saved bytes of a character that has left the world since a tick.
     pub async fn left_since(&self, character: EntityId, tick: Tick) -> Result<Option<Vec<u8>>, StoreError> {
         let text = "SELECT saved FROM entities WHERE id = $1 AND tick >= $2 AND session IS NULL AND saved IS NOT NULL";

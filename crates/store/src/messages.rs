@@ -11,7 +11,7 @@ use tickmesh_wire::EntityId;
 
 use crate::bulk::Bulk;
 use crate::connect::{Query, fetch, list, once};
-use crate::{actors, checkpoint};
+use crate::{actors, checkpoint, ledger};
 
 const INSERT: Bulk = Bulk { head: "INSERT INTO messages (kind, key, at_us, nonce, body)", columns: 5, tail: "" };
 /// Locks each row too, so that a request and its repeat take turns.
@@ -69,6 +69,14 @@ pub(crate) async fn remove(connection: &mut AnyConnection, to: &Address, ids: &[
         "DELETE FROM messages WHERE kind = $1 AND key = $2 AND at_us BETWEEN $3 AND $4 AND nonce IN ({nonces})"
     );
     once(delete).bind(&to.kind).bind(&to.key).bind(first.at_us).bind(last.at_us).execute(connection).await.map(drop)
+}
+
+/// Removes a message, and tells its sender that it failed.
+pub(crate) async fn refuse(transaction: &mut AnyConnection, message: &StoredMessage) -> sqlx::Result<()> {
+    let text = "DELETE FROM messages WHERE kind = $1 AND key = $2 AND at_us = $3 AND nonce = $4";
+    let delete = sql!(text, &message.to.kind, &message.to.key, message.id.at_us, message.id.nonce);
+    let was_there = delete.execute(&mut *transaction).await?.rows_affected() > 0;
+    insert(transaction, message.refuse(Refusal::Failed).filter(|_| was_there).as_slice()).await
 }
 
 /// The condition that a message is for one of these entities, unless there are none.
@@ -140,6 +148,7 @@ async fn refuse_for_full_actors(
 
 pub(crate) async fn poll(connection: &mut AnyConnection, poll: Poll) -> sqlx::Result<Polled> {
     let mut found = Polled { actors: actors::newer(connection, poll.actors).await?, ..Polled::default() };
+    found.balances = ledger::newer(connection, &poll.balances).await?;
     if let Some(is_theirs) = is_for(poll.entities.iter().copied()) {
         let text = format!(
             "SELECT kind, key, at_us, nonce, body FROM messages WHERE {is_theirs} ORDER BY at_us, nonce LIMIT {MAX_LOADED}"

@@ -146,6 +146,10 @@ impl Outbox {
         self.first + self.chunks.len() as u64
     }
 
+    pub(crate) fn backlog_bytes(&self) -> usize {
+        self.chunks.len() * CHUNK_BYTES
+    }
+
     pub(crate) fn is_acked_before(&self, end: u64) -> bool {
         self.first >= end
     }

@@ -151,6 +151,11 @@ impl<R> Connection<R> {
         self.budget.is_thin(now)
     }
 
+    /// At most how many bytes of reliable messages have yet to be acknowledged.
+    pub fn reliable_backlog_bytes(&self) -> usize {
+        self.outbox.backlog_bytes()
+    }
+
     /// Whether the link has ever queued.
     pub fn has_queued(&self) -> bool {
         self.budget.has_queued()

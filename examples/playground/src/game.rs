@@ -155,7 +155,10 @@ impl Game {
 
     fn handle_event(&mut self, event: Event) {
         match event {
-            Event::Joined => self.face_as_placed(),
+            Event::Joined => {
+                self.face_as_placed();
+                self.send(&Command::Listen(true));
+            }
             Event::NeedToken => self.fetch_token(),
             Event::Resumed => self.note(DIM, "Resumed on another connection"),
             Event::Restarted => self.note(DIM, "The stream started again"),

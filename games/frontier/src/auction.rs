@@ -62,9 +62,10 @@ impl SharedActor for AuctionHouse {
         let house = cx.holder();
         match message {
             Message::List { sword, gold, seconds } => {
-                let Sword { damage } = cx.unique(sword)?.and_then(|it| it.data()).ok_or("there is no such sword")?;
-                let (id, seller, open_for) =
-                    (cx.rng().random_range(0..1 << 53), cx.player()?, Duration::from_secs(seconds.into()));
+                let (seller, open_for) = (cx.player()?, Duration::from_secs(seconds.into()));
+                let own = cx.unique(sword)?.filter(|unique| unique.holder == seller.into());
+                let Sword { damage } = own.and_then(|unique| unique.data()).ok_or("you have no such sword")?;
+                let id = cx.rng().random_range(0..1 << 53);
                 cx.pay(Payment::new("listing").pass_unique(seller, house, sword))?;
                 let closes_ms = (cx.time() + open_for).as_millis() as i64;
                 cx.put(LOTS, id, closes_ms, &Lot { id, seller, sword, damage, gold, bidder: None });

@@ -22,9 +22,19 @@ pub(crate) fn topics() -> Vec<TopicSpec> {
     ]
 }
 
+pub(crate) fn listen(cx: &mut Cx, player: EntityId, is_on: bool) {
+    let was_on = cx.state_mut(player).is_some_and(|state| std::mem::replace(&mut state.hears_world, is_on));
+    if is_on || was_on {
+        cx.subscribe(player, WORLD, "", is_on);
+    }
+}
+
 pub(crate) fn chat(cx: &mut Cx, player: EntityId, channel: Channel, text: String) -> Result<(), Refusal> {
     let (topic, key) = match channel {
-        Channel::World => (WORLD, String::new()),
+        Channel::World => {
+            listen(cx, player, true);
+            (WORLD, String::new())
+        }
         Channel::Guild => (GUILD, guild::of(cx, player).ok_or("you are in no guild")?),
         Channel::Party => (PARTY, party::of(cx, player).ok_or("you are in no party")?.to_string()),
     };

@@ -76,6 +76,8 @@ pub struct State {
     party: Option<EntityId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     guild: Option<String>,
+    /// Kept, since a crash ends subscriptions.
+    hears_world: bool,
     /// How many auctions a player has won.
     pub wins: u32,
     /// How many letters it has taken.
@@ -216,7 +218,8 @@ impl Game for Frontier {
         }
         abilities::teach(cx, player);
         trade::welcome(cx, player);
-        cx.subscribe(player, chat::WORLD, "", true);
+        let hears_world = arrival == Arrival::Recovery && cx.state(player).is_some_and(|state| state.hears_world);
+        chat::listen(cx, player, hears_world);
         party::follow(cx, player, true);
         if let Some(guild) = guild::of(cx, player) {
             guild::follow(cx, player, &guild, true);
@@ -265,6 +268,7 @@ impl Game for Frontier {
                     refuse(cx, player, &why);
                 }
             }
+            Command::Listen(is_on) => chat::listen(cx, player, is_on),
             Command::Ignore { player: other, is_ignored } => cx.ignore(player, other, is_ignored),
             Command::Invite { player: guest } => party::invite(cx, player, guest),
             Command::JoinParty { party } => cx.tell::<Party>(player, party, &party::Message::Join),
@@ -276,7 +280,12 @@ impl Game for Frontier {
             Command::Mail(mail::Message::Take { .. }) if things::within_reach(cx, player, MAILBOX).is_none() => {
                 refuse(cx, player, &"no mailbox is within reach".into());
             }
+            Command::Mail(_) if cx.markers(MAILBOX.0).is_empty() => refuse(cx, player, &"there is no post here".into()),
             Command::Mail(message) => cx.tell::<Mailbox>(player, player, &message),
+            // The house would find that out too, but at the cost of a transaction.
+            Command::Auction(auction::Message::Bid { gold, .. }) if cx.balance(player, "gold") < gold.into() => {
+                refuse(cx, player, &Refusal::Insufficient);
+            }
             Command::Auction(message) => cx.tell::<AuctionHouse>(player, auction::HOUSE, &message),
             Command::Ranking => cx.tell::<Ranking>(player, ranking::MERCHANTS, &ranking::Message::Show),
             Command::Forge => swords::forge(cx, player),

@@ -63,10 +63,8 @@ impl SharedActor for Mailbox {
             Message::Send { to, text, gold, sword } => {
                 let to = match &cx.players_named(&to)?[..] {
                     [] => return Err("nobody has that name".into()),
-                    [first, second, ..] if first.name != to || second.name == to => {
-                        return Err("several have that name".into());
-                    }
-                    [first, ..] => first.id,
+                    [only] => only.id,
+                    _ => return Err("several have that name".into()),
                 };
                 // The id fits a JSON number in any language.
                 let letter = Letter { id: cx.rng().random_range(0..1 << 53), from: cx.player()?, text, gold, sword };

@@ -207,6 +207,8 @@ pub enum Command {
     Journal,
     /// Speak to everyone in a channel.
     Chat { channel: Channel, text: String },
+    /// Hear the world's channel for the rest of this session, or stop that. Speaking in it starts that too.
+    Listen(bool),
     /// Hear no more of a player in any channel, or hear it again.
     Ignore { player: EntityId, is_ignored: bool },
     /// Invite a player to one's party, which this forms if need be.

@@ -12,6 +12,7 @@ use tickmesh_wire::notice::Reason;
 use tonic::Status;
 
 use crate::Control;
+use crate::login_queue::is_in_session;
 use crate::requests::{Page, check_name, check_text, retry_after, store_failed, unavailable};
 use crate::rounds::MAINTENANCE;
 
@@ -94,7 +95,7 @@ pub(crate) async fn issue_token(control: &Control, request: IssueTokenRequest) -
     };
     let view = control.views.fresh()?;
     let zone = view.cluster.first_guess(&control.world, profile.id, profile.zone);
-    if !profile.in_session {
+    if !is_in_session(control, &profile).await? {
         match control.login_queue.ask(control, profile.id, zone, wait_in_queue).await? {
             Verdict::Enter => {}
             Verdict::Wait(place) => return Ok(in_queue(profile.id, place)),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tickmesh_core::cluster::queue::{self, Applicant, Decision, Entry, Line, RETURN_WINDOW, Stage, Verdict};
 use tickmesh_core::cluster::room::Headcount;
 use tickmesh_core::format::entity::was_cut_off;
-use tickmesh_store::StoreError;
+use tickmesh_store::{Profile, StoreError};
 use tickmesh_wire::{EntityId, ZoneId};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until, timeout_at};
@@ -110,6 +110,13 @@ impl LoginQueue {
             _ = timeout_at(started_at + INTERVAL, inbox.recv_many(&mut batch, MAX_BATCH)).await;
         }
     }
+}
+
+/// A crash leaves a session in the row of a player who never comes back, and that is no slot for ever.
+pub(crate) async fn is_in_session(control: &Control, profile: &Profile) -> Result<bool, Status> {
+    let since = control.world.rate.tick_at(control.clock.now().saturating_sub(RETURN_WINDOW));
+    Ok(profile.in_session
+        && control.store.login_queue().has_played_since(profile.id, since).await.map_err(store_failed)?)
 }
 
 async fn has_lost_connection(control: &Control, character: EntityId, now: Duration) -> Result<bool, Status> {

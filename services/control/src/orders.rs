@@ -25,6 +25,8 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 const SAVE_TIMEOUT: Duration = Duration::from_secs(20);
 /// Longer than a player is between two zones, or a zone between two servers.
 const TRANSIT: Duration = Duration::from_millis(150);
+/// For what moves on just as it has been found.
+const COMMAND_TRIES: u32 = 3;
 
 /// Whether a zone server with this secret answers at a URL, within a heartbeat's patience.
 pub(crate) async fn probe(transport: &Transport, secret: &Secret, url: &str) -> Result<(), String> {
@@ -72,6 +74,8 @@ impl Obeyed {
 #[derive(Default)]
 pub(crate) struct Asked {
     answer: Option<Answer>,
+    /// Whose that is.
+    server: Option<ServerId>,
     /// Each may or may not have acted on the question.
     pub(crate) unreachable: Vec<ServerId>,
     /// Each is of a release that takes no questions.
@@ -79,6 +83,11 @@ pub(crate) struct Asked {
 }
 
 impl Asked {
+    /// Whether every server said that it has no such thing.
+    fn is_denied(&self) -> bool {
+        self.answer.is_none() && self.unreachable.is_empty() && self.outdated.is_empty()
+    }
+
     /// `None` means that no server has what was asked about. `doubt` ends the error if a server was silent.
     pub(crate) fn answer_or(self, doubt: &str) -> Result<Option<Answer>, Status> {
         if let Some(server) = self.unreachable.first() {
@@ -165,19 +174,34 @@ impl Orders {
         })
     }
 
-    /// Asks again for what was in transit only if every server denied having it, since a command must not run twice.
+    /// Asks every server, and again for what was in transit.
     pub(crate) async fn ask(&self, question: &Question) -> Asked {
-        let first = self.ask_once(question).await;
-        if first.answer.is_some() || !first.unreachable.is_empty() || !first.outdated.is_empty() {
+        let first = self.ask_once(question, None).await;
+        if !first.is_denied() {
             return first;
         }
         tokio::time::sleep(TRANSIT).await;
-        self.ask_once(question).await
+        self.ask_once(question, None).await
     }
 
-    async fn ask_once(&self, question: &Question) -> Asked {
+    /// Gives a command only to the server that answers a harmless question, since what it is for may be on its way to
+    /// another, and a command must not run twice.
+    pub(crate) async fn command(&self, finder: &Question, command: &Question) -> Asked {
+        let mut asked = Asked::default();
+        for _ in 0..COMMAND_TRIES {
+            let found = self.ask(finder).await;
+            let Some(server) = found.server else { return found };
+            asked = self.ask_once(command, Some(server)).await;
+            if !asked.is_denied() {
+                break;
+            }
+        }
+        asked
+    }
+
+    async fn ask_once(&self, question: &Question, only: Option<ServerId>) -> Asked {
         let (mut calls, question, mut asked) = (JoinSet::new(), format::encode(question), Asked::default());
-        for (server, mut client) in self.clients() {
+        for (server, mut client) in self.clients().into_iter().filter(|(id, _)| only.is_none_or(|only| only == *id)) {
             let request = self.secret.sign(AskRequest { question: question.clone() });
             calls.spawn(async move { (server, tokio::time::timeout(TIMEOUT, client.ask(request)).await) });
         }
@@ -186,7 +210,9 @@ impl Orders {
             match outcome {
                 Ok(Ok(response)) => match format::decode::<Option<Answer>>(&response.get_ref().answer) {
                     // Only one zone answers, so the other servers need not be waited for.
-                    Ok(Some(answer)) => return Asked { answer: Some(answer), ..Asked::default() },
+                    Ok(Some(answer)) => {
+                        return Asked { answer: Some(answer), server: Some(server), ..Asked::default() };
+                    }
                     Ok(None) => {}
                     Err(_) => asked.unreachable.push(server),
                 },

@@ -133,7 +133,7 @@ impl Tasks {
             Request::Checkpoint(_) => "checkpoint",
             Request::Transfer(_) => "transfer",
             Request::Balances(_) | Request::Uniques(_) => "balances",
-            Request::Exchange(_) => "exchange",
+            Request::Exchange(_) | Request::Refuse(_) => "exchange",
             Request::Poll(_) => "poll",
             Request::OpenInstance(_) | Request::CloseInstance => "instance",
         };

@@ -18,6 +18,10 @@ use crate::tally::{Count, Tally};
 /// A batch takes no further message once it has written so many rows of any table, or so many bytes.
 const MAX_WRITES: usize = 2_048;
 const MAX_BYTES: usize = 4 << 20;
+/// A unique item or a `once` takes statements of its own, and so counts as this many rows.
+const SINGLE_WRITE: usize = 8;
+/// A timer or a refusal that has failed is tried again after this long, since nobody else could make up for it.
+const RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct Batch {
     /// Its version is also the time of the last message that it has sent.
@@ -86,7 +90,7 @@ impl Batch {
         self.note_handled(message);
         self.actor.state = state;
         for (number, one) in transfers {
-            self.writes += 1 + one.transfer.moves.len() + one.transfer.uniques.len();
+            self.writes += 1 + one.transfer.moves.len() + SINGLE_WRITE * one.single_writes();
             self.payments.push((message.id, number));
             self.transfers.push(one);
         }
@@ -120,6 +124,9 @@ impl Batch {
     pub(super) fn fail(&mut self, message: &StoredMessage, why: Refusal, words: &str) {
         self.refuse(message, why);
         self.tally.add(Count::FailedActorMessages, 1);
+        if matches!(message.body, Body::Timer(_) | Body::Refused(_)) {
+            self.send(&message.from, Outgoing { to: message.to.clone(), body: message.body.clone(), delay: RETRY });
+        }
         self.warnings.push(format!("the actor {} has failed a message: {words}", message.to));
     }
 

@@ -34,6 +34,9 @@ const MAX_TURNS: usize = 16;
 const MAX_WAITING: usize = 16_384;
 /// An actor whose state does not decode is tried again after this long. Another server may have a build that reads it.
 const UNREADABLE_PAUSE: Duration = Duration::from_secs(10);
+/// One whose request has failed waits this long. For a while after that, its batches start small.
+const FAILURE_PAUSE: Duration = Duration::from_millis(500);
+const CARE: Duration = Duration::from_secs(10);
 
 /// What the actors want done.
 #[derive(Debug)]
@@ -76,6 +79,8 @@ pub struct Actors {
     queue: VecDeque<Address>,
     queued: BTreeSet<Address>,
     paused_until: BTreeMap<Address, Duration>,
+    /// A large batch may be what the database failed.
+    careful_until: BTreeMap<Address, Duration>,
     /// Unless a poll is under way.
     poll_at: Option<Duration>,
     lag: Duration,
@@ -96,6 +101,7 @@ impl Actors {
             queue: VecDeque::new(),
             queued: BTreeSet::new(),
             paused_until: BTreeMap::new(),
+            careful_until: BTreeMap::new(),
             poll_at,
             lag: Duration::ZERO,
         }
@@ -109,6 +115,7 @@ impl Actors {
     /// Looks for what is due. Call it several times a second.
     pub fn handle_time(&mut self, now: Duration) {
         self.paused_until.retain(|_, until| now < *until);
+        self.careful_until.retain(|_, until| now < *until);
         if self.poll_at.take_if(|at| now >= *at).is_some() {
             let kinds = self.stage.rules.shared().actor_names();
             self.ask(Asked::Poll, ActorRequest::Due { kinds, now_us: to_micros(now) });
@@ -137,19 +144,24 @@ impl Actors {
                     self.enqueue(address.clone());
                 }
                 messages.retain(|it| it.id.at_us <= to_micros(now) || !matches!(it.body, Body::Timer(_)));
+                let needs_care = self.careful_until.contains_key(&address);
                 let turn = Turn::new(address, actor, messages, now, self.stage.rng.next_u64());
-                self.advance(now, Box::new(turn));
+                self.advance(now, Box::new(if needs_care { turn.with_care() } else { turn }));
             }
             (Some(Asked::Turn(mut turn)), Some(reply)) if reply != ActorReply::Conflict => {
                 turn.handle_reply(now, reply, &mut self.stage);
                 self.advance(now, turn);
             }
             // Whatever is left of its messages, a poll finds.
-            (Some(Asked::Turn(turn)), reply) => {
-                self.stage.tally.add(Count::ActorConflicts, reply.is_some().into());
+            (Some(Asked::Turn(turn)), Some(_)) => {
+                self.stage.tally.add(Count::ActorConflicts, 1);
                 self.running.remove(turn.address());
             }
-            (Some(Asked::Load(address)), _) => _ = self.running.remove(&address),
+            (Some(Asked::Turn(turn)), None) => {
+                self.careful_until.insert(turn.address().clone(), now + CARE);
+                self.pause(turn.address(), now + FAILURE_PAUSE);
+            }
+            (Some(Asked::Load(address)), _) => self.pause(&address, now + FAILURE_PAUSE),
             (None, _) => {}
         }
         self.start_turns(now);
@@ -191,10 +203,19 @@ impl Actors {
             Next::Done => {}
             Next::Unreadable(why) => {
                 self.stage.outputs.push(Output::Warn(format!("the messages of the actor {address} wait, since {why}")));
-                self.paused_until.insert(address.clone(), now + UNREADABLE_PAUSE);
+                self.pause(&address, now + UNREADABLE_PAUSE);
             }
         }
         self.running.remove(&address);
+    }
+
+    /// Ends an actor's turn, and gives it no other until a time.
+    fn pause(&mut self, actor: &Address, until: Duration) {
+        self.running.remove(actor);
+        if self.queued.remove(actor) {
+            self.queue.retain(|other| other != actor);
+        }
+        self.paused_until.insert(actor.clone(), until);
     }
 
     fn ask(&mut self, asked: Asked, request: ActorRequest) {

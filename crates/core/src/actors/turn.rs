@@ -47,7 +47,7 @@ pub(super) struct Turn {
     looked_ahead: usize,
     message_reads: usize,
     batch_reads: usize,
-    /// How many messages the batch may have.
+    /// How many messages the batch may have. It starts small after trouble, and doubles with each commit.
     batch_limit: usize,
 }
 
@@ -73,6 +73,11 @@ impl Turn {
             batch_reads: 0,
             batch_limit: usize::MAX,
         }
+    }
+
+    /// Has its first commit take one message alone.
+    pub(super) fn with_care(self) -> Self {
+        Self { batch_limit: 1, ..self }
     }
 
     pub(super) fn address(&self) -> &Address {
@@ -165,13 +170,13 @@ impl Turn {
         self.known.is_outdated = false;
         self.message_reads = 0;
         self.batch_reads = 0;
-        self.batch_limit = usize::MAX;
         std::mem::replace(&mut self.batch, Batch::new(&self.actor, self.now, self.seed))
     }
 
     fn conclude(&mut self, now: Duration, balances: &[(EntityId, Balance)], stage: &mut Stage) {
         let batch = self.begin_batch();
         self.messages.drain(..batch.len());
+        self.batch_limit = self.batch_limit.saturating_mul(2);
         self.looked_ahead = self.looked_ahead.saturating_sub(batch.len());
         let Aftermath { actor, woken, mut news, mut warnings, tally } = batch.conclude(balances);
         let before = std::mem::replace(&mut self.actor, actor);

@@ -130,7 +130,16 @@ impl Gateway {
     /// Its heartbeat.
     pub fn report(&self) -> Report {
         let (role, draining, load) = (Role::Gateway(self.address), self.stop_at.is_some(), self.sessions.len() as u32);
-        Report { id: self.id, role, draining, load, holdings: Vec::new(), dropped: Vec::new(), revision: self.revision }
+        Report {
+            id: self.id,
+            role,
+            draining,
+            load,
+            holdings: Vec::new(),
+            dropped: Vec::new(),
+            revision: self.revision,
+            runs_actors: false,
+        }
     }
 
     /// Takes control's answer to a heartbeat.

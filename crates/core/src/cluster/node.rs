@@ -142,6 +142,7 @@ impl Node {
             holdings: self.hosted.iter().map(holding).collect(),
             dropped: self.dropped.iter().map(|(&zone, &epoch)| (zone, epoch)).collect(),
             revision: self.directory.revision,
+            runs_actors: true,
         }
     }
 

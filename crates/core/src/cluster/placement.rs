@@ -81,6 +81,9 @@ impl Cluster {
                 Role::Zone(address) => {
                     directory.servers.insert(id, address.clone());
                     directory.open_servers.extend(row.is_open().then_some(id));
+                    if row.is_open() && row.report.runs_actors {
+                        directory.actor_servers.push(id);
+                    }
                 }
             }
         }

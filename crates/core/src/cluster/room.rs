@@ -93,6 +93,7 @@ mod tests {
             load: players,
             holdings: vec![Holding { zone: ZONE, epoch, players, is_loading: false }],
             dropped: Vec::new(),
+            runs_actors: true,
             revision: 0,
         };
         let placement = Placement { map: 0, server: Some(id), epoch, target: None };

@@ -118,6 +118,13 @@ pub struct ActorTransfer {
     pub once: Option<String>,
 }
 
+impl ActorTransfer {
+    /// How many of its parts cannot be written along with others'.
+    pub(crate) fn single_writes(&self) -> usize {
+        self.transfer.uniques.len() + usize::from(self.once.is_some())
+    }
+}
+
 /// All that some messages have done to an actor, which happens together or not at all.
 #[derive(Debug, Clone)]
 pub struct Commit {

@@ -51,6 +51,9 @@ pub struct Directory {
     pub servers: BTreeMap<ServerId, String>,
     /// The zone servers that can take more zones.
     pub open_servers: Vec<ServerId>,
+    /// Those of them that run shared actors, as release 1 does not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actor_servers: Vec<ServerId>,
     /// The gateways that take new clients.
     pub gateways: Vec<GatewayInfo>,
     /// The servers that an operator has told to drain.
@@ -79,7 +82,7 @@ impl Directory {
     pub(crate) fn home_of(&self, actor: &Address) -> Option<ServerId> {
         let hash = FxBuildHasher.hash_one((&actor.kind, &actor.key));
         let weight = |server: &ServerId| Xoshiro256PlusPlus::seed_from_u64(hash ^ server.0).next_u64();
-        self.open_servers.iter().copied().max_by_key(weight)
+        self.actor_servers.iter().copied().max_by_key(weight)
     }
 
     /// A zone's name in the world file, or for an instance its map's name.
@@ -137,4 +140,7 @@ pub struct Report {
     /// The revision of the directory that it follows.
     #[serde(default)]
     pub revision: u64,
+    /// Whether it runs shared actors.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub runs_actors: bool,
 }

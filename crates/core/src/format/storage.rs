@@ -189,6 +189,8 @@ pub struct Poll {
     pub wants_others: bool,
     /// The actors that its players watch, each with the version that it has.
     pub actors: Vec<(Address, i64)>,
+    /// Players, each with the sum of the versions of its balances as the zone has them.
+    pub balances: Vec<(EntityId, i64)>,
 }
 
 /// What a poll found.
@@ -200,6 +202,8 @@ pub struct Polled {
     pub others: Vec<EntityId>,
     /// The actors that have a later version.
     pub actors: Vec<(Address, StoredActor)>,
+    /// All balances of the players whose sum is behind.
+    pub balances: Vec<(EntityId, Vec<Balance>)>,
 }
 
 /// A zone's request.
@@ -220,6 +224,8 @@ pub enum Request {
     Uniques(Holder),
     /// Stores and removes entities' messages. They are in order of id.
     Exchange(Vec<Exchange>),
+    /// Removes a message to an entity, and tells its sender that it failed.
+    Refuse(Box<StoredMessage>),
     /// Reads entities' messages, and actors.
     Poll(Poll),
     /// Opens an instance, unless it is open.
@@ -278,7 +284,7 @@ pub enum Reply {
     Exchanged(Exchanged),
     /// To `Poll`.
     Polled(Polled),
-    /// To `OpenInstance` and `CloseInstance`.
+    /// To `Refuse`, `OpenInstance` and `CloseInstance`.
     Done,
     /// To `OpenInstance`: the instance that stays closed, who asked for it, and the limit that it would pass.
     NotOpened(ZoneId, Option<EntityId>, TravelFailure),

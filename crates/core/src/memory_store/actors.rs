@@ -67,6 +67,14 @@ impl ActorTables {
         was_there
     }
 
+    pub(super) fn refuse(&mut self, message: &StoredMessage) {
+        if self.remove(&message.to, message.id)
+            && let Some(refusal) = message.refuse(Refusal::Failed)
+        {
+            self.post(refusal);
+        }
+    }
+
     pub(super) fn due(&self, kinds: &[&str], now_us: i64) -> Vec<(Address, i64)> {
         let known = self.messages.keys().filter(|address| kinds.contains(&address.kind.as_str()));
         let mut due: Vec<_> =
@@ -125,7 +133,7 @@ impl ActorTables {
         has_refusal
     }
 
-    pub(super) fn poll(&self, Poll { entities, wants_others, actors }: Poll) -> Polled {
+    pub(super) fn poll(&self, Poll { entities, wants_others, actors, .. }: Poll) -> Polled {
         let mut messages: Vec<_> =
             entities.into_iter().flat_map(|id| self.waiting(&Address::of(id), i64::MAX)).collect();
         messages.sort_by_key(|message| message.id);
@@ -135,6 +143,7 @@ impl ActorTables {
             messages: messages.into_iter().take(MAX_LOADED).cloned().collect(),
             others: others.filter_map(Address::entity).take(MAX_POLLED).collect(),
             actors: actors.into_iter().filter_map(newer).map(|(actor, address)| (address, actor)).collect(),
+            balances: Vec::new(),
         }
     }
 }

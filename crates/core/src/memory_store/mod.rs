@@ -192,7 +192,7 @@ impl MemoryStore {
             Request::Load(character) => Reply::Character(self.character(character)),
             Request::Balances(holder) => Reply::Balances(self.ledger.balances_of(&holder)),
             Request::Uniques(holder) => Reply::Uniques(self.ledger.uniques_of(&holder)),
-            Request::Poll(poll) => Reply::Polled(self.actors.poll(poll)),
+            Request::Poll(poll) => Reply::Polled(self.poll(poll)),
             _ if !owns && !self.unfenced => Reply::Deposed,
             Request::Claim { character, generation, session } => {
                 Reply::Character(self.claim(fence, character, generation, session))
@@ -200,6 +200,10 @@ impl MemoryStore {
             Request::Checkpoint(checkpoint) => Reply::Checkpointed(self.checkpoint(fence, checkpoint)),
             Request::Transfer(request) => self.transfer(*request),
             Request::Exchange(exchanges) => Reply::Exchanged(self.exchange(exchanges)),
+            Request::Refuse(message) => {
+                self.actors.refuse(&message);
+                Reply::Done
+            }
             Request::OpenInstance(instance) => self.open_instance(instance),
             Request::CloseInstance => {
                 self.cluster.zones.remove(&fence.zone);

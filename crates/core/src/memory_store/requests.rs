@@ -7,7 +7,8 @@ use crate::format::actor::Address;
 use crate::format::actor_storage::{
     ActorReply, ActorRequest, Commit, Fact, MAX_LOADED, MAX_NAMESAKES, Query, StoredPlayer,
 };
-use crate::format::storage::{Exchange, Exchanged};
+use crate::format::ledger::Holder;
+use crate::format::storage::{Exchange, Exchanged, Poll, Polled};
 
 impl MemoryStore {
     /// Answers a server's shared actors.
@@ -66,6 +67,14 @@ impl MemoryStore {
         let news = self.ledger.news(&commit.transfers);
         self.actors.apply(commit);
         ActorReply::Committed(news)
+    }
+
+    pub(super) fn poll(&self, poll: Poll) -> Polled {
+        let if_behind = |&(id, versions): &(EntityId, i64)| {
+            let balances = self.ledger.balances_of(&Holder::Character(id));
+            (balances.iter().map(|balance| balance.version).sum::<i64>() > versions).then_some((id, balances))
+        };
+        Polled { balances: poll.balances.iter().filter_map(if_behind).collect(), ..self.actors.poll(poll) }
     }
 
     pub(super) fn exchange(&mut self, exchanges: Vec<Exchange>) -> Exchanged {

@@ -10,16 +10,20 @@ use tickmesh_wire::EntityId;
 
 use super::transfers::RETRY;
 use crate::format::Epoch;
-use crate::format::actor::Address;
+use crate::format::actor::{Address, StoredMessage};
 use crate::format::actor_storage::{MAX_LOADED, StoredActor};
+use crate::format::effect::Effect;
 use crate::format::payment::Pending;
 use crate::format::storage::{Poll, Polled, Reply, Request};
-use crate::hosting::{Outbox, STORE_PATIENCE};
+use crate::hosting::{Outbox, STORE_PATIENCE, catch_panic};
 use crate::simulation::{Simulation, contacts, views};
 
 /// News of a message or a view may be lost, so everything is asked for this often.
 const INTERVAL: Duration = Duration::from_secs(5);
+/// So may news of what an actor has paid a player, which is dearer to ask for.
+const BALANCE_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_ENTITIES: usize = 1_024;
+const MAX_COMPARED: usize = 256;
 /// Their states are decoded within a tick.
 const MAX_ACTORS: usize = 128;
 /// Messages that one entity is given at once, which leaves it room for its own payments and messages.
@@ -41,6 +45,9 @@ pub(crate) struct Inboxes {
     asked: Option<Asked>,
     retry_at: Duration,
     sweep_at: Duration,
+    /// Whose balances have yet to be compared in this round, and when the next begins.
+    uncompared: Vec<EntityId>,
+    compare_at: Duration,
 }
 
 impl Inboxes {
@@ -69,9 +76,16 @@ impl Inboxes {
             self.entities.extend(simulation.players().ids());
             self.actors.extend(simulation.views().watched().cloned());
         }
+        if now >= self.compare_at {
+            self.compare_at = now + BALANCE_INTERVAL;
+            self.uncompared = simulation.players().ids();
+        }
+        let players = self.uncompared.split_off(self.uncompared.len().saturating_sub(MAX_COMPARED));
+        let balances: Vec<_> =
+            players.into_iter().filter_map(|id| Some((id, simulation.players().get(id)?.balance_versions()))).collect();
         let entities = self.take_ready_entities(simulation);
         let actors: Vec<_> = std::iter::from_fn(|| self.actors.pop_first()).take(MAX_ACTORS).collect();
-        if entities.is_empty() && actors.is_empty() && !self.wants_others {
+        if entities.is_empty() && actors.is_empty() && balances.is_empty() && !self.wants_others {
             return;
         }
         let with_version = |address: &Address| (address.clone(), simulation.views().version(address).unwrap_or(0));
@@ -79,6 +93,7 @@ impl Inboxes {
             entities: entities.keys().copied().collect(),
             wants_others: std::mem::take(&mut self.wants_others),
             actors: actors.iter().map(with_version).collect(),
+            balances,
         }));
         self.asked = Some(Asked { request, until: now + STORE_PATIENCE, entities, actors });
     }
@@ -102,13 +117,22 @@ impl Inboxes {
         self.actors.extend(asked.actors);
     }
 
-    pub(crate) fn handle_reply(&mut self, now: Duration, reply: Option<Reply>, simulation: &mut Simulation) {
+    pub(crate) fn handle_reply(
+        &mut self,
+        now: Duration,
+        reply: Option<Reply>,
+        simulation: &mut Simulation,
+        outbox: &mut Outbox,
+    ) {
         let Some(asked) = self.asked.take() else { return };
-        let Some(Reply::Polled(Polled { messages, others, actors })) = reply else {
+        let Some(Reply::Polled(Polled { messages, others, actors, balances })) = reply else {
             self.retry_at = now + RETRY;
             return self.ask_again(asked);
         };
         self.entities.extend(others);
+        for (player, balances) in balances {
+            simulation.affect(player, Effect::Balances(balances));
+        }
         for (address, actor) in actors {
             views::show_stored(simulation, &address, &actor);
         }
@@ -126,7 +150,7 @@ impl Inboxes {
             let count = counts.entry(id).or_default();
             if *count >= MAX_AT_ONCE || simulation.scene().own(id).is_none_or(|entity| entity.epoch != epoch) {
                 self.entities.insert(id);
-            } else if contacts::deliver(simulation, id, message) {
+            } else if deliver(id, message, simulation, outbox) {
                 *count += 1;
             }
         }
@@ -134,4 +158,12 @@ impl Inboxes {
             self.entities.extend(asked.entities.into_keys());
         }
     }
+}
+
+/// A message that makes the rules panic is refused as the zone stops, or it would stop the next run too.
+fn deliver(id: EntityId, message: StoredMessage, simulation: &mut Simulation, outbox: &mut Outbox) -> bool {
+    catch_panic(|| contacts::deliver(simulation, id, message.clone())).unwrap_or_else(|text| {
+        outbox.ask_store(Request::Refuse(Box::new(message)));
+        std::panic::resume_unwind(Box::new(text))
+    })
 }

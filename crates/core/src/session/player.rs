@@ -26,6 +26,8 @@ use crate::frame::{Frame, Move, Sight, Ticks};
 use crate::hosting::catch_panic;
 use crate::tally::Count;
 
+/// With more reliable bytes than this waiting for a client, it is spared the lines of topics.
+const MAX_BACKLOG_FOR_LINES: usize = 16 << 10;
 /// Half a second of the fastest honest client. More between two passes are not acknowledged.
 const MAX_PACKETS_PER_PASS: u32 = 128;
 /// How often the work that need not be done every tick is done.
@@ -197,6 +199,10 @@ impl Session {
                     workspace.outbox.warn(format!("an event was not sent: {error}"));
                 }
             }
+            Mail::Line(_) if self.connection.reliable_backlog_bytes() > MAX_BACKLOG_FOR_LINES => {
+                workspace.outbox.count(Count::UnsentEvents, 1);
+            }
+            Mail::Line(json) => _ = self.send(workspace.now, Delivery::Reliable, &Message::Game(json)),
             Mail::Tell(message) => _ = self.tell(workspace.now, *message),
             Mail::Attach(link) => {
                 self.link = link;

@@ -89,6 +89,8 @@ pub enum Mail {
     Packet(Packet),
     /// An event of the game's for its client, as JSON.
     Event(Delivery, Bytes),
+    /// A reliable event from a topic, which a client that is behind goes without.
+    Line(Bytes),
     /// A message of the engine's for its client.
     Tell(Box<ToClient>),
     /// Its client is at the end of this link.

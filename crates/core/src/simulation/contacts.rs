@@ -23,7 +23,6 @@ pub(super) fn of(simulation: &mut Simulation, id: EntityId) -> Option<&mut Conta
 
 pub(super) fn change(simulation: &mut Simulation, id: EntityId, change: ContactChange) {
     let Some(contacts) = of(simulation, id) else { return };
-    let is_full = |count: usize, limit: usize, is_added: bool| is_added && count >= limit;
     match change {
         ContactChange::Tell(to, message) => return tell(simulation, id, to, message),
         ContactChange::Mute(until) => contacts.standing.muted_until = until,
@@ -32,15 +31,15 @@ pub(super) fn change(simulation: &mut Simulation, id: EntityId, change: ContactC
             audiences::set_listed(ignored, other, is_ignored);
             ignored.drain(..ignored.len().saturating_sub(MAX_IGNORED));
         }
-        ContactChange::Subscribe(topic, is_on) if !is_full(contacts.topics.len(), MAX_LISTED, is_on) => {
+        ContactChange::Subscribe(topic, is_on)
+            if !is_on || contacts.topics.len() < MAX_LISTED || contacts.topics.contains(&topic) =>
+        {
             audiences::set_listed(&mut contacts.topics, topic, is_on);
         }
-        ContactChange::Watch(address, is_on) if !is_full(contacts.watched.len(), MAX_LISTED, is_on) => {
-            if !is_on {
-                contacts.watched.retain(|watched| watched.address != address);
-            } else if contacts.watched.iter().all(|watched| watched.address != address) {
-                contacts.watched.push(Watched { address, version: None, hash: 0 });
-            }
+        ContactChange::Watch(address, false) => contacts.watched.retain(|watched| watched.address != address),
+        ContactChange::Watch(address, true) if contacts.watched.iter().any(|watched| watched.address == address) => {}
+        ContactChange::Watch(address, true) if contacts.watched.len() < MAX_LISTED => {
+            contacts.watched.push(Watched { address, version: None, hash: 0 });
         }
         _ => simulation.mistakes.note(format!("the rules gave a player over {MAX_LISTED} topics, or actors to watch")),
     }

@@ -204,7 +204,8 @@ fn tell(simulation: &mut Simulation, player: EntityId, news: u64, item: &NewsIte
         return;
     }
     let effect = match item.clone() {
-        NewsItem::Line { json, .. } | NewsItem::Event(_, json) => Effect::Event(Delivery::Reliable, json),
+        NewsItem::Line { json, .. } => return simulation.outputs.push(Output::Line(player, json)),
+        NewsItem::Event(_, json) => Effect::Event(Delivery::Reliable, json),
         NewsItem::Balances(_, balances) => Effect::Balances(balances),
         NewsItem::UniquesMoved(_) => Effect::UniquesMoved,
         NewsItem::View(..) | NewsItem::MessageWaits(_) => return,

@@ -17,6 +17,8 @@ use crate::hosting::Call;
 pub(crate) enum Output {
     /// An event of the game's for an own player, as JSON.
     Event(EntityId, Delivery, Bytes),
+    /// The same from a topic.
+    Line(EntityId, Bytes),
     /// For an entity that is not this zone's own, wherever it is.
     Post(EntityId, Post),
     /// For a ghost, but only if it has just left this zone.

@@ -146,6 +146,11 @@ impl Player {
         held.map(|balance| (balance.item.clone(), balance.amount)).collect()
     }
 
+    /// It rises with each change of a balance.
+    pub(crate) fn balance_versions(&self) -> i64 {
+        self.profile.balances.values().fold(0, |sum, balance| balance.version.saturating_add(sum))
+    }
+
     /// Returns whether anything was news.
     pub(super) fn update_balances(&mut self, balances: Vec<Balance>) -> bool {
         let mut is_news = false;

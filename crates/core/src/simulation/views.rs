@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
+use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
 use tickmesh_wire::{Delivery, EntityId};
@@ -12,12 +13,20 @@ use crate::format::actor_storage::StoredActor;
 use crate::format::effect::Effect;
 use crate::format::news::View;
 
+/// What one actor's views take of a watcher's link. Past it, some are skipped, but never the last.
+const BYTES_PER_S: f64 = 1_024.0;
+const LEAD: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 struct Watch {
     /// With some who no longer are.
     watchers: BTreeSet<EntityId>,
     /// The newest that the zone knows of.
     view: Option<View>,
+    /// When the views that have been sent will have gone out at their rate.
+    drained_at: Duration,
+    /// Whether the newest has yet to be sent.
+    is_held: bool,
 }
 
 #[derive(Default)]
@@ -56,7 +65,7 @@ pub(super) fn show_again(simulation: &mut Simulation, player: EntityId) {
     watch(simulation, player);
 }
 
-/// Forgets those who no longer watch.
+/// Forgets those who no longer watch, and sends the views that were held back.
 pub(super) fn tidy(simulation: &mut Simulation) {
     let Simulation { views, scene, .. } = simulation;
     views.0.retain(|address, Watch { watchers, .. }| {
@@ -64,6 +73,10 @@ pub(super) fn tidy(simulation: &mut Simulation) {
         watchers.retain(|&id| contacts(id).is_some_and(|it| it.watched.iter().any(|it| it.address == *address)));
         !watchers.is_empty()
     });
+    let held = views.0.iter().filter(|(_, watch)| watch.is_held).map(|(address, _)| address.clone());
+    for address in held.collect::<Vec<_>>() {
+        send(simulation, &address);
+    }
 }
 
 /// Takes what the database has of an actor.
@@ -77,7 +90,17 @@ pub(crate) fn show_stored(simulation: &mut Simulation, address: &Address, actor:
 pub(super) fn show(simulation: &mut Simulation, address: &Address, view: View) {
     let is_news = |watch: &&mut Watch| watch.view.as_ref().is_none_or(|known| known.version < view.version);
     let Some(watch) = simulation.views.0.get_mut(address).filter(is_news) else { return };
-    watch.view = Some(view.clone());
+    watch.view = Some(view);
+    send(simulation, address);
+}
+
+fn send(simulation: &mut Simulation, address: &Address) {
+    let now = simulation.time();
+    let Some(watch) = simulation.views.0.get_mut(address) else { return };
+    watch.is_held = watch.drained_at > now + LEAD;
+    let Some(view) = watch.view.clone().filter(|_| !watch.is_held) else { return };
+    let bytes = view.json.as_ref().map_or(0, |json| json.len());
+    watch.drained_at = now.max(watch.drained_at) + Duration::from_secs_f64(bytes as f64 / BYTES_PER_S);
     for player in watch.watchers.clone() {
         tell(simulation, player, address, &view);
     }

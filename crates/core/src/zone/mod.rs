@@ -225,7 +225,7 @@ impl Zone {
             reply if parts.inboxes.awaits(request) => {
                 // The messages stay in the database for a zone that is closing.
                 let reply = reply.filter(|_| parts.lifecycle.is_running());
-                parts.inboxes.handle_reply(parts.now, reply, &mut parts.simulation);
+                parts.inboxes.handle_reply(parts.now, reply, &mut parts.simulation, &mut parts.outbox);
             }
             reply if parts.readings.awaits(request) => {
                 parts.readings.handle_reply(parts.now, request, reply, &mut parts.simulation);

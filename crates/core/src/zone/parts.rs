@@ -110,6 +110,7 @@ impl Parts {
         } = self;
         match output {
             Output::Event(player, delivery, json) => roster.send(player, Mail::Event(delivery, json)),
+            Output::Line(player, json) => roster.send(player, Mail::Line(json)),
             Output::PlayerGone(id) if !simulation.players().contains(id) => roster.stop(id, None, outbox),
             Output::Post(to, post) => border.send_post(*now, to, post, simulation, outbox),
             Output::PostToLeaver(to, post) if border.trail(to).is_some() => {

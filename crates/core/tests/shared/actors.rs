@@ -232,3 +232,29 @@ fn an_actor_that_is_declared_twice_is_refused_at_the_start() {
 
     assert_eq!(Rules::new(Twins).err().unwrap(), "the actor \"twin\" is declared twice");
 }
+
+#[test]
+fn a_message_that_makes_an_entitys_rules_panic_goes_back_to_its_actor_and_stops_the_zone_only_once() {
+    let (mut game, ada) = start();
+    game.ask(ada, [Send(ada, "poison".into()), Send(ada, "bread".into())]);
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| game.run(secs(1)))).is_err());
+    game.crash();
+    game.run(secs(6));
+    assert_eq!(
+        (game.told(ada), game.clerk().notes),
+        (vec!["bread".into()], vec![format!("{ada} said it failed on the server")])
+    );
+}
+
+#[test]
+fn a_timer_that_fails_is_tried_again_until_it_can_be_handled() {
+    let mut game = Harness::new(Hall, field());
+    let large = || Note("x".repeat(15 << 10));
+    game.tell::<Clerk>("a", &vec![After(secs(1), vec![Add(1), large()])]).unwrap();
+    (0..4).for_each(|_| _ = game.tell::<Clerk>("a", &vec![large()]).unwrap());
+    game.run(secs(70));
+    assert_eq!(game.clerk().total, 0);
+    game.tell::<Clerk>("a", &vec![Forget]).unwrap();
+    game.run(secs(130));
+    assert_eq!(game.clerk().total, 1);
+}

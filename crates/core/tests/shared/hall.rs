@@ -35,6 +35,7 @@ impl Game for Hall {
     }
 
     fn message(&self, cx: &mut Context<Self>, to: EntityId, text: String) {
+        assert_ne!(text, "poison");
         if let Some(told) = cx.state_mut(to) {
             told.push(text);
         }
@@ -69,6 +70,7 @@ pub(crate) struct Clerk {
 pub(crate) enum Step {
     Add(i64),
     Note(String),
+    Forget,
     Refuse,
     Panic,
     Pay(Payment),
@@ -96,6 +98,7 @@ impl Clerk {
         match step {
             Step::Add(amount) => self.total += amount,
             Step::Note(text) => self.notes.push(text),
+            Step::Forget => self.notes.clear(),
             Step::Refuse => return Err("no".into()),
             Step::Panic => panic!("as asked"),
             Step::Pay(payment) => cx.pay(payment)?,

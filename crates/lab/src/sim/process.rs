@@ -66,7 +66,7 @@ impl Processes {
 
     pub(super) fn start_zone_server(&mut self, network: &mut Network) -> ServerId {
         let env = self.env.clone();
-        self.start(network, |id, network| Role::Zone(Box::new(ZoneServer::new(id, &env, network.rng().random()))))
+        self.start(network, |id, _| Role::Zone(Box::new(ZoneServer::new(id, &env))))
     }
 
     pub(super) fn start_gateway(&mut self, network: &mut Network) -> ServerId {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use rand::RngExt;
+use rand::rngs::ChaCha20Rng;
+use rand::{RngExt, SeedableRng};
 use tickmesh_core::actors::{Actors, Output};
 use tickmesh_core::cluster::gateway::{Gateway, UPSTREAM_INTERVAL};
 use tickmesh_core::cluster::node::{Action, Node};
@@ -167,7 +168,9 @@ impl Shell<'_> {
 }
 
 impl ZoneServer {
-    pub(super) fn new(id: ServerId, env: &Env, seed: [u8; 32]) -> Self {
+    pub(super) fn new(id: ServerId, env: &Env) -> Self {
+        // The key follows from the run's seed.
+        let seed = ChaCha20Rng::seed_from_u64(ChaCha20Rng::from_seed(env.token_key).random::<u64>() ^ id.0).random();
         let actors = Actors::new(id, env.world.clone(), env.rules.clone(), seed);
         Self {
             node: Node::new(id, id.to_string()),

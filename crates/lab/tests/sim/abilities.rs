@@ -38,7 +38,8 @@ fn the_rules_get_each_use_once_through_loss_borders_and_migrations() {
     let mut sim = arena("");
     let bot = enter(&mut sim, BAD, at(-2.0, 0.0));
     for round in 0..100 {
-        sim.bot_mut(bot).controls = facing(if round % 2 == 0 { Vec3::X } else { Vec3::NEG_X }, 1.0);
+        let to_border = if sim.client(bot).predicted().unwrap().position.x < 0 { Vec3::X } else { Vec3::NEG_X };
+        sim.bot_mut(bot).controls = facing(to_border, 1.0);
         sim.pass(ms(100));
         assert!(use_ability(&mut sim, bot, DASH.0));
         if round % 10 == 5 {

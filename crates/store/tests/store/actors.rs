@@ -67,7 +67,12 @@ async fn exchange(db: &Db, exchange: Exchange) -> Exchanged {
 }
 
 async fn poll(db: &Db, entity: EntityId, version: i64) -> Polled {
-    let poll = Poll { entities: vec![entity], wants_others: true, actors: vec![(guild(), version)] };
+    let poll = Poll {
+        entities: vec![entity],
+        wants_others: true,
+        actors: vec![(guild(), version)],
+        balances: vec![(entity, 0)],
+    };
     let Reply::Polled(found) = db.ask(A, Request::Poll(poll)).await else { panic!() };
     found
 }
@@ -89,7 +94,10 @@ async fn of_two_commits_on_one_version_only_the_first_counts(db: &Db) {
         assert_eq!(db.act(ActorRequest::Due { kinds: vec![kind], now_us }).await, ActorReply::Due(due));
     }
     let actors = vec![(guild(), StoredActor { version: 2, state: None })];
-    assert_eq!(poll(db, CRATE, 1).await, Polled { messages: to_crate, others: vec![CRATE], actors });
+    assert_eq!(
+        poll(db, CRATE, 1).await,
+        Polled { messages: to_crate, others: vec![CRATE], actors, balances: Vec::new() }
+    );
     assert_eq!(poll(db, EntityId(1), 2).await, Polled { others: vec![CRATE], ..Polled::default() });
 }
 
@@ -113,6 +121,12 @@ async fn an_entitys_messages_are_stored_once_and_only_by_its_owner(db: &Db) {
     assert_eq!((load(db, 99).await.1.len(), poll(db, ada, 9).await.messages.len()), (3, 1));
     exchange(db, Exchange { row: None, ..sending(&[], &[waiting.id]) }).await;
     assert_eq!(poll(db, ada, 9).await.messages, []);
+
+    try_commit(db, Commit { sent: vec![waiting.clone()], ..commit(1) }).await;
+    for _ in 0..2 {
+        db.ask(A, Request::Refuse(Box::new(waiting.clone()))).await;
+    }
+    assert_eq!((poll(db, ada, 9).await.messages, load(db, 99).await.1), (vec![], vec![1, 2, 3, 5]));
 }
 
 async fn past_10_000_waiting_messages_an_entitys_come_back(db: &Db) {
@@ -171,6 +185,7 @@ async fn a_commit_names_its_first_payment_that_cannot_be_made_and_changes_nothin
         panic!()
     };
     assert_eq!(news.iter().map(|(id, balance)| (*id, balance.amount)).collect::<Vec<_>>(), [(id, 2)]);
+    assert_eq!(poll(db, id, 9).await.balances, [(id, vec![news[0].1.clone()])]);
     let Fact::Uniques(held) = read(db, Query::Uniques(bank.clone())).await else { panic!() };
     assert_eq!((held.len(), &held[0].holder, held[0].data()), (1, bank, Some(7)));
 }

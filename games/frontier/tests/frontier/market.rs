@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::decode;
 use tickmesh_core::game::{Holder, Transfer, Vec3, World};
+use tickmesh_core::tally::Count;
 use tickmesh_frontier::*;
 use tickmesh_lab::{Inspect, Setup, Sim};
 
@@ -99,7 +100,7 @@ fn under_faults_gold_is_conserved_and_each_auction_and_letter_happens_once() {
         let mut sim = market(&world, seed);
         survive(&mut sim).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
         let score = sim.report().score;
-        [score.sales, score.mails, sim.tally().get(tickmesh_core::tally::Count::ActorConflicts)]
+        [score.sales, score.mails, sim.tally().get(Count::ActorConflicts)]
     };
     std::thread::scope(|scope| {
         let halves = [1, 2].map(|first| scope.spawn(move || (first..=seeds).step_by(2).map(run).collect::<Vec<_>>()));
@@ -144,14 +145,13 @@ fn a_listener_that_keeps_changing_zone_and_server_gets_each_line_and_view_once()
         say(&mut sim, speaker, &Command::Chat { channel: Channel::Guild, text: round.to_string() });
         say(&mut sim, speaker, &guild(guild::Message::Deposit { gold: 1 }));
         sim.run(ms(round % 12 * 10)).unwrap();
+        let (zone, x_m) =
+            (client(&sim, listener).zone().unwrap(), client(&sim, listener).confirmed().unwrap().position_m().x);
         if round % 5 == 4 {
-            sim.move_zone(client(&sim, listener).zone().unwrap(), sim.zone_servers()[round as usize % 2]);
+            let host = sim.zones().find(|(_, other)| other.id() == zone).unwrap().0;
+            sim.move_zone(zone, sim.zone_servers().into_iter().find(|&server| server != host).unwrap());
         } else {
-            sim.teleport(
-                sim.character(listener),
-                "main",
-                Vec3::new(if round % 2 == 0 { 10.0 } else { -10.0 }, 0.0, -3.0),
-            );
+            sim.teleport(sim.character(listener), "main", Vec3::new(if x_m < 0.0 { 10.0 } else { -10.0 }, 0.0, -3.0));
         }
         sim.run(ms(1_000)).unwrap();
         events.extend(take_events(&mut sim, listener));
@@ -161,7 +161,8 @@ fn a_listener_that_keeps_changing_zone_and_server_gets_each_line_and_view_once()
     let banks: Vec<_> = banks.collect();
     assert!(banks.is_sorted_by(|a, b| a < b) && banks.len() > 110, "{banks:?}");
     assert_eq!(lines(events), (0..120).map(|round| round.to_string()).collect::<Vec<_>>());
-    assert!(sim.report().handoffs > 60 && sim.tally().get(tickmesh_core::tally::Count::Migrations) > 3);
+    let (handoffs, migrations) = (sim.report().handoffs, sim.tally().get(Count::Migrations));
+    assert!(handoffs > 60 && migrations > 10, "{handoffs} handoffs, {migrations} migrations");
 }
 
 #[test]
@@ -171,6 +172,7 @@ fn with_the_database_away_for_a_minute_play_and_chat_go_on_and_no_request_is_los
         (join_at(&mut sim, "", Vec3::new(20.0, 0.0, 5.0)), join_at(&mut sim, "", Vec3::new(-9.0, 0.0, -3.0)));
     let guild = |message| Command::Guild { name: "owls".into(), message };
     say(&mut sim, ada, &guild(guild::Message::Join));
+    say(&mut sim, bo, &Command::Listen(true));
     sim.run(ms(1_000)).unwrap();
     sim.stop_store(ms(60_000));
     let mut refusals = 0;
@@ -195,4 +197,30 @@ fn merchants_trade_on_a_bad_link_with_no_correction() {
     let report = sim.report();
     assert!(report.score.sales > 5 && report.score.mails > 5 && report.score.counts["chat_lines"] > 100, "{report:?}");
     assert_eq!((report.corrections, sim.warnings()), (0, &[][..]));
+}
+
+#[test]
+fn a_busy_guild_and_a_full_world_chat_push_nobody_off_a_thin_link() {
+    let mut sim = start(haven());
+    let listener = join_at(&mut sim, "rate=24kbit", Vec3::new(90.0, 9.0, 90.0));
+    let talkers: Vec<_> = (0..12).map(|_| sim.add_bot(sim.bot_setup())).collect();
+    sim.run(ms(3_000)).unwrap();
+    let guild = |message| Command::Guild { name: "owls".into(), message };
+    for &bot in talkers.iter().chain([&listener]) {
+        say(&mut sim, bot, &guild(guild::Message::Join));
+        sim.run(ms(200)).unwrap();
+    }
+    say(&mut sim, talkers[0], &guild(guild::Message::SetMotto { motto: "x".repeat(900) }));
+    for round in 0..3_000 {
+        let talker = talkers[round % talkers.len()];
+        say(&mut sim, talker, &guild(guild::Message::Deposit { gold: 1 }));
+        say(&mut sim, talker, &Command::Chat { channel: Channel::Guild, text: "x".repeat(900) });
+        sim.run(ms(100)).unwrap();
+    }
+    sim.run(ms(30_000)).unwrap();
+    let last_view = take_events(&mut sim, listener).into_iter().rfind(|event| matches!(event, Event::Guild { .. }));
+    assert!(
+        sim.bot(listener).is_playing() && matches!(last_view, Some(Event::Guild { gold: 3_000, .. })),
+        "{last_view:?}"
+    );
 }

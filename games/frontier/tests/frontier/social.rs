@@ -106,7 +106,7 @@ fn an_auction_refunds_the_loser_and_finds_its_winner_even_offline() {
     let (mut game, [ada, bo, cy]) = start();
     let sword = give_sword(&mut game, ada);
     let mut tell = |player, message| act(&mut game, player, Command::Auction(message));
-    assert_eq!(tell(bo, List { sword, gold: 10, seconds: 5 }), refused("there is not enough to pay with"));
+    assert_eq!(tell(bo, List { sword, gold: 10, seconds: 5 }), refused("you have no such sword"));
     tell(ada, List { sword, gold: 10, seconds: 5 });
     let Some(Event::Lots(lots)) = tell(bo, Browse { after: None }).pop() else { panic!("no lots") };
     let lot = lots[0].value.id;

@@ -47,20 +47,32 @@ pub(crate) async fn send_command(
         }
         Some(Target::EntityId(id)) => {
             let absent = Status::not_found(format!("entity {id} is not in the world"));
-            command_zones(control, Question::CommandEntity(EntityId(id), command), absent).await
+            command_zones(
+                control,
+                Question::Entity(EntityId(id)),
+                Question::CommandEntity(EntityId(id), command),
+                absent,
+            )
+            .await
         }
         Some(Target::Zone(name)) => {
             check_name("zone", &name)?;
             let (id, _) = find_zone(control, &*control.views.fresh()?, &name)?;
             let absent = unavailable(&format!("the zone {name:?} is not running"), 3);
-            command_zones(control, Question::CommandZone(id, command), absent).await
+            let finder = Question::Entities { zone: id, kind: None, after: EntityId(u64::MAX), limit: 0 };
+            command_zones(control, finder, Question::CommandZone(id, command), absent).await
         }
     }
 }
 
 /// `absent` is the error if no server has the command's entity or zone.
-async fn command_zones(control: &Control, question: Question, absent: Status) -> Result<SendCommandResponse, Status> {
-    match control.orders.ask(&question).await.answer_or("so the command may or may not have run")? {
+async fn command_zones(
+    control: &Control,
+    finder: Question,
+    command: Question,
+    absent: Status,
+) -> Result<SendCommandResponse, Status> {
+    match control.orders.command(&finder, &command).await.answer_or("so the command may or may not have run")? {
         Some(Answer::Command(Ok(answer))) => Ok(SendCommandResponse { answer, key: String::new(), repeated: false }),
         Some(Answer::Command(Err(why))) => {
             Err(Status::failed_precondition(format!("the game refuses the command: {}", plain_cause(&why))))

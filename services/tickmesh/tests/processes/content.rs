@@ -135,7 +135,7 @@ fn state_that_does_not_decode_fails_the_check_and_shows_in_a_gauge() {
     let url = format!("sqlite:{}", folder.path().join("tickmesh.sqlite").display());
     let verdict: Value =
         serde_json::from_str(&run(&mut tickmesh(&format!("data check {data} --json"))).unwrap()).unwrap();
-    assert_eq!(counts(&verdict, ["characters", "entities", "unreadable"]), [0, 16, 0]);
+    assert_eq!(counts(&verdict, ["characters", "entities", "unreadable"]), [0, 17, 0]);
 
     let (id, file) = (sql(&url, "SELECT min(id) FROM entities")[0], folder.path().join("chest"));
     run(&mut tickmesh(&format!("data export {id} --out {} {data}", file.display()))).unwrap();

@@ -246,6 +246,7 @@ fn a_mute_waits_for_a_character_that_is_offline_and_zero_ends_it() {
     let id = control.admin("create-character ada ada")["character"]["id"].clone();
     control.admin(&format!("mute {id} 1h"));
     let (ada, bo) = (Player::join(&control, "haven", "ada"), Player::join(&control, "haven", "bo"));
+    bo.say(&Command::Listen(true));
     // Playing on keeps the lines within the game's rate of commands.
     let chat = |text: &str| {
         ada.say(&Command::Chat { channel: Channel::World, text: text.into() });

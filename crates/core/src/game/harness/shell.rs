@@ -3,7 +3,7 @@
 use std::task::{self, Poll, Waker};
 
 use tickmesh_wire::input::VIEW_STEPS;
-use tickmesh_wire::{EntityId, InputNumber, Short, Tick};
+use tickmesh_wire::{Delivery, EntityId, InputNumber, Short, Tick};
 
 use super::Harness;
 use crate::actors;
@@ -55,12 +55,15 @@ impl<G: Game> Harness<G> {
 
     pub(super) fn overhear(&mut self, orders: Vec<(EntityId, Order)>) {
         for (player, order) in orders {
-            if let Order::Mail(Mail::Event(delivery, json)) = order {
-                if let Some(strictness) = &self.strictness {
-                    strictness.check_event(delivery, &json);
-                }
-                self.events.push((player, json));
+            let (delivery, json) = match order {
+                Order::Mail(Mail::Event(delivery, json)) => (delivery, json),
+                Order::Mail(Mail::Line(json)) => (Delivery::Reliable, json),
+                _ => continue,
+            };
+            if let Some(strictness) = &self.strictness {
+                strictness.check_event(delivery, &json);
             }
+            self.events.push((player, json));
         }
     }
 

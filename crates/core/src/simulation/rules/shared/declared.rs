@@ -148,6 +148,8 @@ impl Declared {
     pub(crate) fn check_message(&self, to: &Address, message: &[u8]) -> Result<(), String> {
         if to.is_actor() {
             self.actor(to)?;
+        } else if to.key.parse::<i64>().is_err() {
+            return Err(format!("no entity can have the id {}", to.key));
         }
         if message.len() > MAX_MESSAGE_BYTES {
             return Err(format!("a message takes over {MAX_MESSAGE_BYTES} bytes"));

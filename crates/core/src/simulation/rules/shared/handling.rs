@@ -23,6 +23,8 @@ use crate::simulation::rules::Rules;
 const MAX_STATE_BYTES: usize = 64 << 10;
 /// Of each sort for one message: payments, changed rows, messages with timers, and events with lines.
 const MAX_EFFECTS: usize = 1_024;
+/// Moves of unique items, and payments with a `once`. Each takes the database a round trip or two.
+const MAX_SINGLE_WRITES: usize = 256;
 
 /// What the handlers of one actor can be told without asking the database.
 #[derive(Default)]
@@ -177,7 +179,10 @@ impl<'a> Handling<'a> {
             return Ending::Needs(query);
         }
         let Effects { transfers, rows, sent, news, .. } = &self.effects;
-        if [transfers.len(), rows.len(), sent.len(), news.len()].iter().any(|&count| count > MAX_EFFECTS) {
+        if transfers.iter().map(|(_, one)| one.single_writes()).sum::<usize>() > MAX_SINGLE_WRITES {
+            _ = self
+                .demand(Err(format!("a handler moved over {MAX_SINGLE_WRITES} unique items, or paid so many once")));
+        } else if [transfers.len(), rows.len(), sent.len(), news.len()].iter().any(|&count| count > MAX_EFFECTS) {
             _ = self.demand(Err(format!("a handler made over {MAX_EFFECTS} payments, rows, messages or events")));
         }
         if let Ok(Ok(Some(state))) = &outcome {
