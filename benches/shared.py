@@ -48,9 +48,9 @@ def late_ticks(windows: list[Window]) -> str:
     return f"{sum(window.gain('zone_late_ticks_total') for window in windows):.0f} late ticks"
 
 
-def delays(report: Json) -> str:
-    """How long the bots' answers took, from one client's frame to another's."""
-    counts = sorted((int(ms), count) for ms, count in report["counts"].items() if ms.isdigit())
+def delays(report: Json, waiter: str = "bot") -> str:
+    """How long answers took: for a `bot` from one client's frame to another's, for the `rules` from hook to hook."""
+    counts = sorted((int(name.split()[1]), count) for name, count in report["counts"].items() if name.startswith(waiter))
     all_ms = [ms for ms, count in counts for _ in range(count)]
     if not all_ms:
         raise CheckError("nothing was answered")
@@ -84,7 +84,8 @@ def idle(folder: Path) -> None:
     with cluster(strips(folder, FIELD_M, 2), zones=2, setup=SETUP) as site:
         with workers(site, 20, "ask", 50, keys=1_000) as report:
             watch(site)
-        print(delays(report))
+        for waiter in ["rules", "bot"]:
+            print(f"{waiter}: {delays(report, waiter)}")
 
 
 def many(folder: Path) -> None:

@@ -280,7 +280,9 @@ impl Game for Frontier {
             Command::Mail(mail::Message::Take { .. }) if things::within_reach(cx, player, MAILBOX).is_none() => {
                 refuse(cx, player, &"no mailbox is within reach".into());
             }
-            Command::Mail(_) if cx.markers(MAILBOX.0).is_empty() => refuse(cx, player, &"there is no post here".into()),
+            Command::Mail(_) if cx.map().markers.iter().all(|marker| marker.name != MAILBOX.0) => {
+                refuse(cx, player, &"there is no post here".into())
+            }
             Command::Mail(message) => cx.tell::<Mailbox>(player, player, &message),
             // The house would find that out too, but at the cost of a transaction.
             Command::Auction(auction::Message::Bid { gold, .. }) if cx.balance(player, "gold") < gold.into() => {

@@ -36,9 +36,25 @@ struct Job {
     work: Work,
     #[serde(default)]
     key: u32,
-    /// By the bot's clock.
+    /// When the bot sent it, and when the rules passed it on.
     #[serde(default)]
     sent_us: u64,
+    #[serde(default)]
+    told_us: u64,
+}
+
+impl Job {
+    fn done(&self) -> Done {
+        Done { sent_us: self.sent_us, waited_us: None }
+    }
+}
+
+/// What a bot hears of a job.
+#[derive(Serialize, Deserialize)]
+struct Done {
+    sent_us: u64,
+    /// How long the rules waited for the actor's answer, if they got one.
+    waited_us: Option<u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -62,10 +78,10 @@ impl SharedActor for Tally {
                 cx.pay(Payment::new("toll").pass(player, house, "gold", 1))?;
                 cx.put(ROWS, player, paid + 1, &job.sent_us);
             }
-            Work::Ask => cx.send(cx.player()?, &job.sent_us),
+            Work::Ask => cx.send(cx.player()?, &Some(job)),
             Work::Page if cx.lowest(ROWS, Some(Cursor { score, key: String::new() }), 100)?.is_empty() => {}
             Work::Rank if cx.rank(ROWS, score)? == 1 => {}
-            Work::Page | Work::Rank => cx.event(cx.player()?, &job.sent_us),
+            Work::Page | Work::Rank => cx.event(cx.player()?, &job.done()),
             Work::Fill(left) => {
                 let rest = left.saturating_sub(ROWS_PER_MESSAGE);
                 for key in rest..left {
@@ -84,9 +100,9 @@ struct Load;
 impl Game for Load {
     type State = ();
     type Command = Job;
-    /// These two are the time at which a job was sent.
-    type Event = u64;
-    type Message = u64;
+    type Event = Done;
+    /// The job that an actor answers.
+    type Message = Option<Job>;
 
     const COMMANDS_PER_SECOND: u32 = 200;
 
@@ -104,18 +120,21 @@ impl Game for Load {
 
     fn join(&self, cx: &mut Context<Self>, player: EntityId, _: Arrival) {
         cx.subscribe(player, CHAT, "", true);
-        cx.pay(player, Payment::new("purse").give(player, "gold", 1 << 30), &0);
+        cx.pay(player, Payment::new("purse").give(player, "gold", 1 << 30), &None);
     }
 
     fn command(&self, cx: &mut Context<Self>, player: EntityId, job: Job) {
         match job.work {
-            Work::Chat => _ = cx.publish(player, CHAT, "", &job.sent_us),
-            _ => cx.tell::<Tally>(player, job.key, &job),
+            Work::Chat => _ = cx.publish(player, CHAT, "", &job.done()),
+            _ => cx.tell::<Tally>(player, job.key, &Job { told_us: clock_us(), ..job }),
         }
     }
 
-    fn message(&self, cx: &mut Context<Self>, player: EntityId, sent_us: u64) {
-        cx.event(player, Delivery::Reliable, &sent_us);
+    fn message(&self, cx: &mut Context<Self>, player: EntityId, answered: Option<Job>) {
+        if let Some(job) = answered {
+            let waited_us = Some(clock_us().saturating_sub(job.told_us));
+            cx.event(player, Delivery::Reliable, &Done { waited_us, ..job.done() });
+        }
     }
 
     fn refused(&self, cx: &mut Context<Self>, _: EntityId, _: &Refused) {
@@ -128,7 +147,7 @@ fn clock_us() -> u64 {
 }
 
 /// Walks, and sends `per_s` jobs of `work` a second to actors with keys under `keys`. It counts each answer under the
-/// number of milliseconds that it took. It starts after `after_s`, when all have logged in.
+/// number of milliseconds that it, or the rules, waited. It starts after `after_s`, when all have logged in.
 #[derive(Default)]
 struct Worker {
     due_at: Option<Duration>,
@@ -146,7 +165,7 @@ impl Script for Worker {
             *due_at += Duration::from_secs_f64(frame.rng.random_range(0.5..1.5) / per_s);
             match serde_json::from_value(name.clone().into()) {
                 Ok(work) => {
-                    let job = Job { work, key: frame.rng.random_range(0..keys), sent_us: clock_us() };
+                    let job = Job { work, key: frame.rng.random_range(0..keys), sent_us: clock_us(), told_us: 0 };
                     frame.command(&job);
                     frame.count("sent", 1);
                 }
@@ -158,9 +177,12 @@ impl Script for Worker {
 
     fn event(&mut self, frame: &mut Frame, event: &client::Event) {
         if let client::Event::Game(json) = event
-            && let Ok(sent_us) = serde_json::from_slice::<u64>(json)
+            && let Ok(Done { sent_us, waited_us }) = serde_json::from_slice(json)
         {
-            frame.count(&clock_us().saturating_sub(sent_us).div_ceil(1_000).to_string(), 1);
+            frame.count(&format!("bot {}", clock_us().saturating_sub(sent_us).div_ceil(1_000)), 1);
+            if let Some(waited_us) = waited_us {
+                frame.count(&format!("rules {}", waited_us.div_ceil(1_000)), 1);
+            }
         }
     }
 }

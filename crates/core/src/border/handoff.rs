@@ -17,7 +17,7 @@ use crate::format::storage::{NewInstance, Request, Row};
 use crate::format::travel::{Destination, TravelFailure};
 use crate::format::{self, Settings};
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, Simulation};
+use crate::simulation::{Entity, Simulation, travel};
 use crate::tally::Count;
 
 /// How often the database is asked to open an instance that is not up yet.
@@ -86,7 +86,7 @@ impl Border {
             }
         }
         for Departure { id, zone } in overdue {
-            simulation.fail_journey(id, zone, TravelFailure::TimedOut);
+            travel::fail_journey(simulation, id, zone, TravelFailure::TimedOut);
         }
         departures
     }
@@ -146,7 +146,7 @@ impl Border {
             return self.refuse(now, from, handoff, outbox);
         }
         let avatar = player.as_ref().map(|player| (handoff.id, player.session, player.avatar.clone()));
-        if simulation.arrive(entities, avatar) {
+        if travel::arrive(simulation, entities, avatar) {
             self.arrivals.extend(player.map(|player| (handoff.id, player)));
         }
     }

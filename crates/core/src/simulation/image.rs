@@ -7,7 +7,7 @@ use tickmesh_wire::{EntityId, Tick};
 
 use super::calls::Calls;
 use super::doors::Doors;
-use super::{Entity, Simulation, courses};
+use super::{Entity, Simulation, courses, travel};
 use crate::format::effect::Post;
 use crate::format::entity::EntityImage;
 use crate::format::player::AvatarImage;
@@ -70,7 +70,7 @@ pub(crate) fn load(simulation: &mut Simulation, image: SimulationImage) -> Resul
         }
     }
     for (id, session, avatar) in image.players {
-        simulation.seat(id, session, avatar);
+        travel::seat(simulation, id, session, avatar);
     }
     for (to, post) in image.posts {
         simulation.posts.push(to, post);

@@ -33,6 +33,7 @@ mod sleepers;
 mod statuses;
 mod step;
 mod timers;
+pub(crate) mod travel;
 pub(crate) mod views;
 mod watches;
 
@@ -44,7 +45,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use tickmesh_wire::motion::Stance;
 use tickmesh_wire::notice::Goodbye;
-use tickmesh_wire::{Capabilities, DropReason, EntityId, Tick, ZoneId};
+use tickmesh_wire::{Capabilities, EntityId, Tick, ZoneId};
 
 use self::areas::Areas;
 use self::calls::Calls;
@@ -75,12 +76,10 @@ use crate::format::actor::{Refusal, Refused};
 use crate::format::audience::Audience;
 use crate::format::contacts::ContactChange;
 use crate::format::effect::{Effect, Post};
-use crate::format::entity::{EntityImage, Ghost};
+use crate::format::entity::Ghost;
 use crate::format::ledger::Receipt;
 use crate::format::peer::Sighting;
-use crate::format::player::AvatarImage;
-use crate::format::ticket::SessionId;
-use crate::format::travel::{Journey, Place, TravelFailure};
+use crate::format::travel::{Journey, Place};
 use crate::tally::{Count, Tally};
 
 /// The longest that the rules can keep a character whose session has ended.
@@ -442,95 +441,6 @@ impl Simulation {
 
     pub(crate) fn journeys_mut(&mut self) -> impl Iterator<Item = (EntityId, &mut Journey)> {
         self.players.journeys_mut()
-    }
-
-    /// Ends a player's journey if it still leads to this zone, and tells the rules why.
-    pub(crate) fn fail_journey(&mut self, player: EntityId, zone: ZoneId, why: TravelFailure) {
-        if let Some(destination) = self.players.end_journey(player, zone).and_then(|journey| journey.destination) {
-            self.post(player, Effect::TravelFailed(destination, why));
-        }
-    }
-
-    /// Readies an entity to go to another zone. Returns it, and the ship that goes with it.
-    pub(crate) fn prepare_to_depart(&mut self, id: EntityId) -> Vec<EntityId> {
-        if self.players.contains(id) {
-            news::note_heard(self, id);
-        }
-        if self.players.has_journey(id) {
-            areas::leave_all(self, id);
-            if let Some(entity) = self.scene.own(id).filter(|_| !self.site.is_instance()) {
-                self.players.set_exit(id, Place { map: self.site.map().name.clone(), position: entity.position() });
-            }
-            if self.players.ship_of(id).is_some() {
-                self.ships().disembark(id);
-            }
-        }
-        [id].into_iter().chain(self.players.ship_of(id)).collect()
-    }
-
-    /// Gives up what [`Self::prepare_to_depart`] named.
-    pub(crate) fn depart(&mut self, ids: &[EntityId], zone: ZoneId) -> (Vec<EntityImage>, Option<AvatarImage>) {
-        let is_portal = self.players.has_journey(ids[0]);
-        let avatar = self.players.remove(ids[0]);
-        let entities = ids
-            .iter()
-            .filter_map(|&id| self.scene.get(id))
-            .map(|it| it.to_image(&self.rules, self.site.rate()))
-            .collect();
-        for &id in ids {
-            if is_portal {
-                self.remove(id);
-            } else if let Some(entity) = self.scene.own_mut(id) {
-                // It stays with its history, so that those who watch it see nothing happen.
-                self.timers.remove_entity(entity);
-                entity.become_ghost(Ghost { zone, heard: self.tick });
-                self.scene.sync_body(id);
-            }
-        }
-        (entities, avatar)
-    }
-
-    /// Takes what another zone gave up. Returns whether a player came with it and is here now.
-    pub(crate) fn arrive(&mut self, entities: Vec<Entity>, player: Option<(EntityId, SessionId, AvatarImage)>) -> bool {
-        let is_portal = player.as_ref().is_some_and(|(.., avatar)| avatar.journey.is_some());
-        let mut admitted = Vec::new();
-        for mut entity in entities {
-            if self.scene.get(entity.id).is_some_and(|known| known.epoch.generation > entity.epoch.generation) {
-                self.tally.drop(DropReason::Stale);
-                continue;
-            }
-            if is_portal {
-                // What was recorded is of another map.
-                entity.track = Default::default();
-                entity.watchers.clear();
-            }
-            // A ship has its pilot only if the player's entity, which comes first, was admitted.
-            entity.pilot = entity.pilot.filter(|pilot| admitted.contains(pilot));
-            admitted.push(entity.id);
-            self.admit(entity);
-        }
-        let Some((id, session, mut avatar)) = player.filter(|(id, ..)| admitted.contains(id)) else { return false };
-        let journey = avatar.journey.take();
-        if is_portal && !self.site.is_instance() {
-            avatar.exit = None;
-        }
-        let ship = avatar.mode.ship();
-        self.seat(id, session, avatar);
-        if let Some(journey) = journey {
-            self.affect(id, Effect::Teleport(journey.position, None));
-        } else if ship.is_some_and(|ship| !admitted.contains(&ship)) {
-            self.ships().disembark(id);
-        }
-        news::catch_up(self, id);
-        true
-    }
-
-    fn seat(&mut self, id: EntityId, session: SessionId, avatar: AvatarImage) {
-        if let Some(place) = self.scene.place_of(id).filter(|_| self.scene.own(id).is_some()) {
-            self.players.insert(id, place, session, avatar);
-            self.ships().sync(id);
-            contacts::enlist(self, id);
-        }
     }
 
     #[cfg(test)]

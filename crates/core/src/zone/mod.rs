@@ -38,7 +38,7 @@ pub use crate::persistence::SavedRound;
 use crate::session::{self, Batch, Mail, Work};
 pub use crate::simulation::Revival;
 use crate::simulation::rules::Rules;
-use crate::simulation::{Placements, Simulation};
+use crate::simulation::{Placements, Simulation, travel};
 use crate::tally::{Count, Tally};
 
 /// A late zone runs at most this much at once, and skips what is older.
@@ -210,7 +210,9 @@ impl Zone {
         let parts = &mut self.parts;
         match reply {
             Some(Reply::Deposed) => parts.stop(Event::Stopped),
-            Some(Reply::NotOpened(zone, Some(player), why)) => parts.simulation.fail_journey(player, zone, why),
+            Some(Reply::NotOpened(zone, Some(player), why)) => {
+                travel::fail_journey(&mut parts.simulation, player, zone, why)
+            }
             reply if parts.checkpoints.saver().awaits(request) => {
                 parts.handle_saved(reply, self.logins.len(), |id| self.logins.is_claiming(id));
             }

@@ -22,7 +22,7 @@ use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox, Start};
 use crate::persistence::{Checkpoints, Commits, Inboxes, Readings, Transfers};
 use crate::session::{Mail, Roster, Session, Terms};
-use crate::simulation::{Output, Simulation, Site, TickInput, news};
+use crate::simulation::{Output, Simulation, Site, TickInput, news, travel};
 
 /// Each part keeps its own state private. A character whose login `is_claiming` it stays put, since its generation is
 /// about to change.
@@ -301,9 +301,9 @@ impl Parts {
 
     fn hand_off(&mut self, departure: Departure) {
         let Self { now, simulation, roster, border, checkpoints, outbox, .. } = self;
-        let ids = simulation.prepare_to_depart(departure.id);
+        let ids = travel::prepare_to_depart(simulation, departure.id);
         let rows = ids.iter().filter_map(|&id| checkpoints.row_of(id, simulation, outbox)).collect();
-        let (entities, avatar) = simulation.depart(&ids, departure.zone);
+        let (entities, avatar) = travel::depart(simulation, &ids, departure.zone);
         let player = avatar.map(|avatar| roster.pack(*now, departure.id, avatar, outbox));
         border.hand_off(*now, departure, &Travellers { entities, player }, rows, outbox);
     }

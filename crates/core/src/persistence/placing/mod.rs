@@ -135,7 +135,9 @@ impl<'a> Placing<'a> {
 
     /// Goes some of the way. No zone may ever run at `generation`, since the new entities' ids begin with it.
     pub fn step(&mut self, generation: u32) -> PlacingStep {
-        self.take_over_strays();
+        if !self.strays.is_empty() {
+            self.take_over_strays();
+        }
         let level = self.world.versions(self.rules.movement()).level;
         let mut rows = Vec::new();
         for (number, spot) in (1..).zip(self.vacant.drain(..self.vacant.len().min(MAX_PIECE_ROWS))) {
