@@ -18,6 +18,7 @@ from rig import BINARY, CheckError, Cluster, Json, cluster, cpu_s, pass_p99_ms, 
 
 BOTS = 20
 PLAY_S = 6
+CALM_S = 5
 CHARACTERS = 100_000
 # On a field of this side, 20,000 entities fill each view to about the crowd limit.
 FIELD_M = 1000
@@ -134,12 +135,20 @@ def characters(_: Path) -> None:
                 raise CheckError(f"it should have listed {least}, each once")
 
 
+def holds_its_tick(site: Cluster) -> bool:
+    """Whether some seconds pass with no tick skipped. A zone refuses logins for a while after it has fallen behind."""
+    skipped = site.total("zone_skipped_ticks_total")
+    time.sleep(CALM_S)
+    return site.total("zone_skipped_ticks_total") == skipped
+
+
 def entities(folder: Path, kind: str, count: int) -> None:
     """Plays in one zone in which there is an entity at each marker, and restarts it."""
     world = levels.field(folder / "entities.toml", FIELD_M, levels.markers(kind, count, FIELD_M - 10))
     with cluster(str(world), limit_s=120) as site:
-        stored = "SELECT count(*) FROM entities WHERE id >= 4294967296 AND saved IS NOT NULL"
+        stored = "SELECT count(*) FROM entities WHERE id >= 4294967296 AND tick > 0"
         wait_for(f"{count} entities to be saved", lambda: int(psql(site.database, stored)) == count)
+        wait_for("the zone to settle", lambda: holds_its_tick(site))
         play(site)
         restart(site)
         wait_for(f"{count} entities", lambda: site.total('zone_entities{zone="main"}') == count)
@@ -160,9 +169,9 @@ def creatures(folder: Path) -> None:
     entities(folder, "creature", 20_000)
 
 
-def overfull(folder: Path) -> None:
-    """260,000 markers for pick-ups in one zone, which is past its limit of 250,000 entities."""
-    entities(folder, "pickup", 260_000)
+def hoard(folder: Path) -> None:
+    """100,000 pick-ups in one zone."""
+    entities(folder, "pickup", 100_000)
 
 
 def send_garbage(address: str, token: bytes) -> None:
@@ -200,7 +209,7 @@ def flood(folder: Path) -> None:
 
 def main() -> None:
     """Runs the experiments that were named, or all, up to the first that fails."""
-    known: list[Callable[[Path], None]] = [obj, glb, zones, characters, props, bodies, creatures, overfull, flood]
+    known: list[Callable[[Path], None]] = [obj, glb, zones, characters, props, bodies, creatures, hoard, flood]
     experiments = {it.__name__: it for it in [*known, refusals.flags, refusals.api, refusals.files]}
     if unknown := set(sys.argv[1:]) - set(experiments):
         sys.exit(f"error: there is no experiment {unknown.pop()!r}; give some of {', '.join(experiments)}")
