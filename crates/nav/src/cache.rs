@@ -1,6 +1,6 @@
 //! Keeps meshes in memory and in a folder, each under a hash of all that it follows from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -19,7 +19,8 @@ const VERSION: u64 = 1;
 #[derive(Default)]
 pub struct Meshes {
     folder: OnceLock<PathBuf>,
-    built: Mutex<BTreeMap<String, Arc<Mesh>>>,
+    /// The lock is not held while one is built, since ticks ask for others meanwhile.
+    built: Mutex<BTreeMap<String, Arc<OnceLock<Arc<Mesh>>>>>,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -31,8 +32,18 @@ impl Meshes {
 
     /// The mesh of a map for the body of a tuning. The first call for each reads or builds it.
     pub fn get(&self, map: &Map, tuning: &Tuning) -> Arc<Mesh> {
+        let name = name(map, tuning);
+        let mesh = self.built.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
+        mesh.get_or_init(|| self.load(&name, map, tuning).into()).clone()
+    }
+
+    /// Frees all the others, once nothing else uses them.
+    pub fn keep_only<'a>(&self, wanted: impl Iterator<Item = (&'a Map, Tuning)>) {
+        let names: BTreeSet<_> = wanted.map(|(map, tuning)| name(map, &tuning)).collect();
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        built.entry(name(map, tuning)).or_insert_with_key(|name| self.load(name, map, tuning).into()).clone()
+        let unwanted: Vec<_> = built.extract_if(.., |name, _| !names.contains(name)).collect();
+        drop(built);
+        drop(unwanted);
     }
 
     /// What has gone wrong with the folder. None of it stops anything.

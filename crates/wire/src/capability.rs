@@ -11,8 +11,10 @@ impl Capabilities {
     pub const NONE: Self = Self(0);
     /// It predicts abilities, modifiers, stances, platforms, placed colliders and projectiles.
     pub const ABILITIES: Self = Self(1);
-    /// Those of this release.
-    pub const ALL: Self = Self::ABILITIES;
+    /// It downloads the worlds that are published, and goes on in them.
+    pub const FOLLOWS_WORLD: Self = Self(2);
+    /// It has no world of its own, and takes the server's.
+    pub const TAKES_ANY_WORLD: Self = Self(4);
 
     const NAMES: [(Self, &str); 1] =
         [(Self::ABILITIES, "abilities (modifiers, platforms, water, ladders, colliders and projectiles)")];

@@ -12,8 +12,10 @@ use crate::{DropReason, Short};
 pub const MAX_INPUTS_PER_PACKET: usize = 128;
 /// Steps of [`Input::view`] in a tick.
 pub const VIEW_STEPS: f64 = 32.0;
-/// Every button down, and the last ability.
-const MAX_KEYS: usize = ((MAX_ABILITIES + 1) << 17) - 1;
+/// Where the fields beside the buttons are in an input's keys.
+const ABILITY_SHIFT: u32 = 17;
+const WORLD_SHIFT: u32 = 28;
+const _: () = assert!(MAX_ABILITIES < 1 << (WORLD_SHIFT - ABILITY_SHIFT), "an ability must fit its bits");
 
 /// Sixteen buttons. Movement reads the first three, and the rest are the game's.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +74,10 @@ pub struct Input {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ability: Option<u16>,
+    /// The tag of the world that the client has gone over to, until the server has heard of that.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub world: Option<u8>,
 }
 
 impl Input {
@@ -83,7 +89,8 @@ impl Input {
     /// The buttons, with what release 1 lacks above them. A client sets those bits only where the server uses them.
     fn keys(&self) -> u64 {
         let ability = self.ability.map_or(0, |index| u64::from(index) + 1);
-        u64::from(self.buttons.0) | u64::from(self.crouch) << 16 | ability << 17
+        let world = self.world.map_or(0, |tag| u64::from(tag) + 1);
+        u64::from(self.buttons.0) | u64::from(self.crouch) << 16 | ability << ABILITY_SHIFT | world << WORLD_SHIFT
     }
 
     fn write_delta(&self, base: &Self, writer: &mut BitWriter) {
@@ -109,11 +116,16 @@ impl Input {
     }
 
     fn read_delta(base: &Self, reader: &mut BitReader) -> Result<Self, DropReason> {
-        let keys = reader.optional(|reader| reader.count(MAX_KEYS))?.map_or(base.keys(), |keys| keys as u64);
+        let keys = reader.optional(BitReader::unsigned::<u64>)?.unwrap_or(base.keys());
+        let ability = (keys % (1 << WORLD_SHIFT)) >> ABILITY_SHIFT;
+        if ability > MAX_ABILITIES as u64 || keys >> WORLD_SHIFT > 16 {
+            return Err(DropReason::Malformed);
+        }
         Ok(Self {
             buttons: Buttons(keys as u16),
             crouch: keys >> 16 & 1 == 1,
-            ability: ((keys >> 17) as u16).checked_sub(1),
+            ability: (ability as u16).checked_sub(1),
+            world: ((keys >> WORLD_SHIFT) as u8).checked_sub(1),
             axes: reader.optional(|reader| Ok([reader.bits(8)? as i8, reader.bits(8)? as i8]))?.unwrap_or(base.axes),
             angles: Angles::read_delta(base.angles, reader)?,
             view: match reader.optional(BitReader::signed::<i16>)? {
@@ -143,7 +155,7 @@ pub struct InputHistory {
 
 impl InputHistory {
     /// The most that the header or one input takes, with the flag that ends the list.
-    pub const MAX_PART_BYTES: usize = 38;
+    pub const MAX_PART_BYTES: usize = 40;
 
     /// Writes as many inputs as fit in a payload of `limit_bytes`.
     pub fn write(&self, limit_bytes: usize, writer: &mut BitWriter) {

@@ -25,6 +25,7 @@ mod rate;
 pub mod schema;
 pub mod snapshot;
 mod tuning;
+pub mod worlds;
 
 pub use capability::Capabilities;
 pub use channel::{Delivery, MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES, SendError};

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::ability::Catalog;
 use crate::course::Courses;
 use crate::schema::KindInfo;
+use crate::worlds::{WorldNumber, WorldOffers};
 use crate::{DropReason, EntityId, ServerId, Tick, TickRate, Tuning, ZoneId};
 
 /// A channel's message.
@@ -97,6 +98,8 @@ pub enum ToClient {
         /// Those that have changed.
         courses: Courses,
     },
+    /// What to download.
+    Worlds(WorldOffers),
 }
 
 /// tickmesh's own messages to a zone.
@@ -111,4 +114,6 @@ pub enum ToServer {
         /// Their sizes added up.
         total_mm: u32,
     },
+    /// The client is ready to play in this world.
+    HasWorld(WorldNumber),
 }

@@ -8,6 +8,7 @@ use crate::ability::Status;
 use crate::bits::{BitReader, BitWriter};
 use crate::entity::Delta;
 use crate::motion::Motion;
+use crate::worlds::WorldNumber;
 use crate::{DropReason, EntityId, Short};
 
 /// The most entities that one client can have in view, those that are leaving included.
@@ -16,6 +17,8 @@ pub const MAX_SLOTS: usize = 2048;
 pub const MAX_SWITCHES: usize = 64;
 /// Added to the count of switches, it says that more of the player's state follows them.
 const EXTENDED: usize = MAX_SWITCHES + 1;
+/// Added to it too, it says that a world's number follows that.
+const NAMES_WORLD: usize = 2 * EXTENDED;
 /// Steps of [`Pacing::lead_error`] in a tick.
 pub const LEAD_STEPS: f64 = 8.0;
 
@@ -142,12 +145,15 @@ pub struct Header {
     pub pacing: Pacing,
     /// The nearby doors that are open and the borders that are closed, ascending.
     pub switches: Vec<u16>,
+    /// The zone's world, until an input has named it. Maps, switches and platforms are numbered as in that.
+    pub world: Option<WorldNumber>,
 }
 
 impl Header {
     /// The most that it takes, with the flag that ends the updates.
     pub fn max_bytes(&self) -> usize {
-        135 + 3 * self.switches.len() + self.status.as_ref().map_or(0, |status| status.max_bytes())
+        let status = self.status.as_ref().map_or(0, |status| status.max_bytes());
+        135 + 3 * self.switches.len() + status + self.world.map_or(0, |_| 9)
     }
 
     /// Writes the header. An [`UpdateWriter`] must follow.
@@ -180,7 +186,8 @@ impl Header {
         writer.bits(self.pacing.resync_echo.into(), 4);
         writer.unsigned(self.pacing.starved_ticks.into());
         let is_extended = self.status.is_some() || self.motion.is_extended();
-        writer.unsigned((self.switches.len() + if is_extended { EXTENDED } else { 0 }) as u64);
+        let additions = usize::from(is_extended) * EXTENDED + usize::from(self.world.is_some()) * NAMES_WORLD;
+        writer.unsigned((self.switches.len() + additions) as u64);
         let mut previous = 0;
         for &switch in &self.switches {
             writer.unsigned(switch.wrapping_sub(std::mem::replace(&mut previous, switch)).into());
@@ -190,6 +197,9 @@ impl Header {
             if let (true, Some(status)) = (writer.flag(self.status.is_some()), &self.status) {
                 status.write(writer);
             }
+        }
+        if let Some(world) = self.world {
+            writer.unsigned(world.0.into());
         }
     }
 
@@ -210,16 +220,17 @@ impl Header {
             starved_ticks: reader.unsigned()?,
         };
         let mut switches: Vec<u16> = Vec::new();
-        let count = reader.count(EXTENDED + MAX_SWITCHES)?;
+        let count = reader.count(NAMES_WORLD + EXTENDED + MAX_SWITCHES)?;
         for _ in 0..count % EXTENDED {
             switches.push(switches.last().unwrap_or(&0).wrapping_add(reader.unsigned()?));
         }
         let mut status = None;
-        if count >= EXTENDED {
+        if count % NAMES_WORLD >= EXTENDED {
             motion.read_extension(reader)?;
             status = reader.optional(Status::read)?.map(Arc::new);
         }
-        Ok(Self { tick, snap, basis, motion, status, pacing, switches })
+        let world = if count >= NAMES_WORLD { Some(WorldNumber(reader.unsigned()?)) } else { None };
+        Ok(Self { tick, snap, basis, motion, status, pacing, switches, world })
     }
 }
 

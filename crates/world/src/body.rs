@@ -177,6 +177,11 @@ impl Body {
 
     /// Whether nothing would be in its way at a place. No door or obstacle lets it go, however deep in that it would be.
     pub(crate) fn has_room(surroundings: &Surroundings, feet: DVec3) -> bool {
+        Self::intrusion_m(surroundings, feet) <= SKIN_M
+    }
+
+    /// How deep into it anything would reach at a place.
+    pub(crate) fn intrusion_m(surroundings: &Surroundings, feet: DVec3) -> f64 {
         let mut body = Self::new(surroundings.tuning);
         let bounds = body.bounds(feet, 0.0, 0.0);
         let near = (bounds.0.as_vec3(), bounds.1.as_vec3());
@@ -186,7 +191,7 @@ impl Body {
         for obstacle in surroundings.obstacles(near) {
             obstacle.triangles(bounds).for_each(|corners| body.add_face(corners));
         }
-        body.depth_m(feet) <= SKIN_M
+        body.depth_m(feet)
     }
 
     pub(crate) fn set_faces(&mut self, triangles: &[Triangle]) {

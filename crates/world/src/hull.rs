@@ -58,7 +58,7 @@ fn turn(DVec3 { x, y, z }: DVec3, sin: f64, cos: f64) -> DVec3 {
 }
 
 /// The shape of a platform or of a placed collider, about its own origin.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Hull {
     mesh: Level,
     /// Those that it was made from. A mesh has no inside.
@@ -106,6 +106,10 @@ impl Hull {
         } else {
             SharedShape::compound(self.boxes.iter().map(part).collect())
         }
+    }
+
+    pub(crate) fn boxes(&self) -> &[(Vec3, Vec3)] {
+        &self.boxes
     }
 
     pub(crate) fn mesh(&self) -> &Level {

@@ -10,7 +10,7 @@ use crate::WorldError;
 use crate::level::short_hash;
 
 /// A named place, for the rules to use as they like.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Marker {
     /// Unique among its map's markers. If the world file gives none, it is made from the name and the position.
@@ -23,7 +23,7 @@ pub struct Marker {
     pub yaw: f32,
     /// The game's own.
     pub properties: Properties,
-    has_own_id: bool,
+    pub(crate) has_own_id: bool,
 }
 
 impl Marker {
@@ -55,7 +55,7 @@ pub(crate) fn give_ids(markers: &mut [Marker]) {
 }
 
 /// A named box, for the rules to use as they like. Nothing collides with it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Area {
     /// Unique among its map's areas. If the world file gives none, it is the name.
@@ -95,9 +95,19 @@ pub struct Properties {
     origin: WorldError,
 }
 
+impl PartialEq for Properties {
+    fn eq(&self, other: &Self) -> bool {
+        self.table == other.table
+    }
+}
+
 impl Properties {
     pub(crate) fn new(table: toml::Table, origin: WorldError) -> Self {
         Self { table, origin }
+    }
+
+    pub(crate) fn to_toml(&self) -> String {
+        self.table.to_string()
     }
 
     /// Reads them as a type of the game's. A key that the type does not have is an error too.
@@ -123,7 +133,7 @@ impl Properties {
     #[doc(hidden)]
     pub fn fingerprint(&self) -> u64 {
         let mut hash = Context::new(&SHA256);
-        hash.update(self.table.to_string().as_bytes());
+        hash.update(self.to_toml().as_bytes());
         short_hash(hash)
     }
 }

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use glam::{DVec3, Vec3};
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::TickRate;
 use tickmesh_wire::course::{Berth, Course};
 use tickmesh_wire::input::VIEW_STEPS;
@@ -17,7 +18,7 @@ pub const MAX_PLATFORM_SPEED_M_S: f32 = 30.0;
 pub(crate) const TIME_STEPS: u64 = VIEW_STEPS as u64;
 
 /// A place on a platform's path.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stop {
     /// Where the platform's own origin is. That of a box is the middle of its top.
@@ -29,7 +30,7 @@ pub struct Stop {
 }
 
 /// The way from one stop to the next, after the wait at the first.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 struct Passage {
     from: Stop,
     to: Stop,
@@ -38,13 +39,13 @@ struct Passage {
 }
 
 /// Something solid that moves, and carries what stands on it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Platform {
     name: String,
     hull: Hull,
     stops: Vec<Stop>,
     passages: Vec<Passage>,
-    turns_per_s: f64,
+    pace: Pace,
     /// All that it can touch on its path.
     sweep: (Vec3, Vec3),
 }
@@ -62,7 +63,7 @@ impl Platform {
         }
         let each = stops.iter().map(|stop| hull.bounds_at(stop.position));
         let sweep = each.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).expect("a platform has a stop");
-        Self { name, hull, stops, passages, turns_per_s: f64::from(pace.turn_deg_s) / 360.0, sweep }
+        Self { name, hull, stops, passages, pace, sweep }
     }
 
     /// Unique on its map.
@@ -80,6 +81,19 @@ impl Platform {
         &self.stops
     }
 
+    /// As [`Self::new`] took it.
+    pub(crate) fn route(&self) -> Vec<Stop> {
+        self.passages.iter().map(|passage| passage.from).collect()
+    }
+
+    pub(crate) fn pace(&self) -> Pace {
+        self.pace
+    }
+
+    fn turns_per_s(&self) -> f64 {
+        f64::from(self.pace.turn_deg_s) / 360.0
+    }
+
     pub(crate) fn sweep(&self) -> (Vec3, Vec3) {
         self.sweep
     }
@@ -89,14 +103,14 @@ impl Platform {
         let stop = |it: Stop| [it.position.x, it.position.y, it.position.z, it.yaw].map(f64::from);
         let passages =
             self.passages.iter().flat_map(move |it| stop(it.to).into_iter().chain([it.leaves_s, it.arrives_s]));
-        stop(self.stops[0]).into_iter().chain([self.turns_per_s]).chain(passages)
+        stop(self.stops[0]).into_iter().chain([self.turns_per_s()]).chain(passages)
     }
 
     /// Its pose at a world time, in steps of 1/32 tick.
     pub(crate) fn placement(&self, course: Option<&Course>, time: u64, rate: TickRate) -> Placement {
         let (position, mut yaw) = self.unturned(course, time, rate);
-        if self.turns_per_s != 0.0 {
-            yaw += (TAU * phase(time, 1.0 / self.turns_per_s.abs(), rate)).copysign(self.turns_per_s);
+        if self.pace.turn_deg_s != 0.0 {
+            yaw += (TAU * phase(time, 1.0 / self.turns_per_s().abs(), rate)).copysign(self.turns_per_s());
         }
         Placement::new(on_grid(position), yaw)
     }
@@ -124,7 +138,7 @@ impl Platform {
 }
 
 /// How fast a platform goes.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pace {
     pub(crate) speed_m_s: f32,
     pub(crate) turn_deg_s: f32,

@@ -1,9 +1,10 @@
 //! Water and ladders.
 
 use glam::{DVec3, Vec3};
+use serde::{Deserialize, Serialize};
 
 /// A box in which characters swim or climb.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Volume {
     /// The least corner.

@@ -1,19 +1,21 @@
 //! A loaded world: its maps, their zones, and what is placed on them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glam::{Vec2, Vec2Swizzles, Vec3, Vec3Swizzles};
 use ring::digest::{Context, SHA256};
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::notice::Versions;
 use tickmesh_wire::schema::Solid;
 use tickmesh_wire::{Capabilities, PROTOCOL_VERSION, TickRate, Tuning, ZoneId};
 
+use crate::import::Files;
 use crate::level::short_hash;
-use crate::{Area, Hull, Level, Marker, Movement, Platform, Volume, WorldError, builtin, file};
+use crate::{Area, Data, Hull, Level, Marker, Movement, PackId, Platform, Volume, WorldError, builtin, file};
 
 /// A rectangle of the ground, in X and Z.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Rect {
     /// The least corner.
     pub min: Vec2,
@@ -40,7 +42,7 @@ impl Rect {
 }
 
 /// The part of a map that one zone runs.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ZoneArea {
     /// It follows from the name, so it survives a reordering of the world file.
@@ -52,7 +54,8 @@ pub struct ZoneArea {
 }
 
 impl ZoneArea {
-    pub(crate) fn new(name: &str, rect: Rect) -> Self {
+    #[doc(hidden)]
+    pub fn new(name: &str, rect: Rect) -> Self {
         Self { id: ZoneId(name_hash(&[name]) >> 33), name: name.into(), rect }
     }
 }
@@ -64,7 +67,7 @@ fn name_hash(parts: &[&str]) -> u64 {
 }
 
 /// Where characters appear.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Spawn {
     /// Where the feet go.
@@ -74,7 +77,7 @@ pub struct Spawn {
 }
 
 /// A box that is solid until the rules open it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Door {
     /// What the rules call it.
@@ -188,22 +191,32 @@ pub struct World {
     pub maps: Vec<Map>,
     /// Shapes for the rules to place, by name.
     pub meshes: BTreeMap<String, Hull>,
+    /// The studio's own tables.
+    pub data: Data,
+    pub(crate) pack: Option<PackId>,
     warnings: Vec<String>,
 }
 
 impl World {
-    /// Loads a built-in (`frontier`, `haven`, `field`, or `field:SIDE` in metres), a world file, or a bare level.
+    /// Loads a built-in (`frontier`, `haven`, `field`, or `field:SIDE` in metres), a world file, a bare level or a pack.
     pub fn load(source: impl AsRef<Path>) -> Result<Self, WorldError> {
-        let source = source.as_ref();
-        match source.to_str().and_then(builtin::world) {
+        Self::load_listing_files(source.as_ref()).0
+    }
+
+    /// The same, with the files that it read or failed to read.
+    #[doc(hidden)]
+    pub fn load_listing_files(source: &Path) -> (Result<Self, WorldError>, Vec<PathBuf>) {
+        let files = Files::default();
+        let world = match source.to_str().and_then(builtin::world) {
             Some(world) => world.map_err(|problem| WorldError::new(source, None, problem)),
-            None => file::load(source),
-        }
+            None => file::load(source, &files),
+        };
+        (world, files.into_paths())
     }
 
     /// Reads a world file's text. Levels are looked for beside `path`.
     pub fn parse(text: &str, path: &Path) -> Result<Self, WorldError> {
-        file::parse(text, path)
+        file::parse(text, path, &Files::default())
     }
 
     /// A world of one level and one zone, with spawn points found on its walkable ground.
@@ -217,8 +230,16 @@ impl World {
 
     pub(crate) fn with_maps(mut maps: Vec<Map>) -> Self {
         maps.iter_mut().for_each(Map::sort_by_place);
-        let (rate, tuning) = (TickRate::default(), Tuning::default());
-        Self { rate, view_radius_m: 50.0, tuning, maps, meshes: BTreeMap::new(), warnings: Vec::new() }
+        Self {
+            rate: TickRate::default(),
+            view_radius_m: 50.0,
+            tuning: Tuning::default(),
+            maps,
+            meshes: BTreeMap::new(),
+            data: Data::default(),
+            pack: None,
+            warnings: Vec::new(),
+        }
     }
 
     /// The shape of a solid kind, unless it is wrongly made or names a mesh that this world lacks.
@@ -260,6 +281,12 @@ impl World {
     /// What a client of this world must have in common with the server.
     #[doc(hidden)]
     pub fn versions(&self, movement: &Movement) -> Versions {
+        Versions { protocol: PROTOCOL_VERSION, movement: movement.version(), level: self.level_version() }
+    }
+
+    /// A hash of all that can be collided with.
+    #[doc(hidden)]
+    pub fn level_version(&self) -> u64 {
         let mut hash = Context::new(&SHA256);
         for map in &self.maps {
             hash.update(&map.level.hash().to_le_bytes());
@@ -271,7 +298,7 @@ impl World {
         for (name, hull) in &self.meshes {
             hash.update([name_hash(&[name]), hull.mesh().hash()].map(u64::to_le_bytes).as_flattened());
         }
-        Versions { protocol: PROTOCOL_VERSION, movement: movement.version(), level: short_hash(hash) }
+        short_hash(hash)
     }
 
     /// A hash of all that the servers of one cluster must agree on.
@@ -316,7 +343,8 @@ impl Map {
     }
 
     /// Clients know zones, doors and platforms by their index, which the order of a file must not change.
-    pub(crate) fn sort_by_place(&mut self) {
+    #[doc(hidden)]
+    pub fn sort_by_place(&mut self) {
         let zone_key = |zone: &ZoneArea| zone.rect.min.yx().to_array();
         let door_key = |door: &Door| (door.min.zyx().to_array(), door.max.zyx().to_array(), door.name.clone());
         self.zones.sort_by(|a, b| zone_key(a).partial_cmp(&zone_key(b)).expect("places are finite"));

@@ -98,6 +98,7 @@ struct UsedToken {
 
 /// A netcode server without a socket. `now` is the time since the Unix epoch.
 pub struct Server {
+    second_key: Option<Key>,
     config: ServerConfig,
     former_addresses: Vec<SocketAddr>,
     challenge: Cipher,
@@ -120,6 +121,7 @@ impl Server {
     /// Starts with no clients.
     pub fn new(config: ServerConfig) -> Self {
         Self {
+            second_key: None,
             challenge: Cipher::new(&config.challenge_key, PROTOCOL_ID),
             config,
             former_addresses: Vec::new(),
@@ -136,6 +138,11 @@ impl Server {
             bytes: Vec::new(),
             ends: Vec::new(),
         }
+    }
+
+    /// Takes tokens that were sealed with this key too.
+    pub fn set_second_key(&mut self, key: Option<Key>) {
+        self.second_key = key;
     }
 
     /// Changes the address that tokens must name. Those that name the last few before it still work.
@@ -205,7 +212,8 @@ impl Server {
             return Err(DropReason::RateLimited);
         }
         let expires_s = request.expires_s;
-        let token = request.open(&self.config.key).ok_or(DropReason::TokenInvalid)?;
+        let mut keys = [self.config.key].into_iter().chain(self.second_key);
+        let token = keys.find_map(|key| request.open(&key)).ok_or(DropReason::TokenInvalid)?;
         let is_own =
             |address: &SocketAddr| *address == self.config.public_address || self.former_addresses.contains(address);
         if !token.route.addresses.iter().any(is_own) || !token.user_data.starts_with(&self.config.user_data_prefix) {

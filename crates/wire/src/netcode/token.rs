@@ -223,10 +223,11 @@ impl<'a> Request<'a> {
         if expires_s <= now_s { Err(DropReason::TokenExpired) } else { Ok(Self { expires_s, rest }) }
     }
 
-    pub(super) fn open(mut self, key: &Key) -> Option<PrivateToken> {
-        let nonce: [u8; NONCE_BYTES] = take(&mut self.rest).ok()?;
-        let mut private: [u8; PRIVATE_BYTES - TAG_BYTES] = take(&mut self.rest).ok()?;
-        let tag: Tag = take(&mut self.rest).ok()?;
+    pub(super) fn open(&self, key: &Key) -> Option<PrivateToken> {
+        let sealed = &mut &*self.rest;
+        let nonce: [u8; NONCE_BYTES] = take(sealed).ok()?;
+        let mut private: [u8; PRIVATE_BYTES - TAG_BYTES] = take(sealed).ok()?;
+        let tag: Tag = take(sealed).ok()?;
         let data = associated_data(self.expires_s);
         XChaCha20Poly1305::new(key.into())
             .decrypt_inout_detached(&nonce.into(), &data, private.as_mut_slice().into(), &tag.into())

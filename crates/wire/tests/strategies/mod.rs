@@ -26,6 +26,7 @@ use tickmesh_wire::schema::{FieldType, KindInfo, MAX_FIELDS, Shape, Value};
 use tickmesh_wire::snapshot::{
     Basis, Change, FlightLimits, Header, MAX_SLOTS, MAX_SWITCHES, Mode, Pacing, SnapCause, UpdateWriter,
 };
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Connection, Delivery, EntityId, ServerId, Short, Tick, TickRate, Tuning, ZoneId};
 
 pub(crate) fn seeded(cases: u32) -> ProptestConfig {
@@ -73,6 +74,7 @@ pub(crate) fn history() -> impl Strategy<Value = InputHistory> {
         (input.view, input.flight) = (Short(view as u16), flight.map(IVec3::from));
         input.crouch = is_crouching;
         input.ability = (view >> 16 & 1 == 1).then_some((view >> 17) as u16 % MAX_ABILITIES as u16);
+        input.world = (view >> 30 & 1 == 1).then_some(view as u8 & 15);
         input
     });
     (any::<(u8, u16)>(), 0..16u8, vec(input, 0..=MAX_INPUTS_PER_PACKET)).prop_map(
@@ -142,8 +144,9 @@ pub(crate) fn header() -> impl Strategy<Value = Header> {
         (motion(), prop::option::of(status())),
         pacing,
         btree_set(any::<u16>(), 0..=MAX_SWITCHES),
+        prop::option::of(number()),
     )
-        .prop_map(|((tick, snap), basis, (motion, status), pacing, switches)| Header {
+        .prop_map(|((tick, snap), basis, (motion, status), pacing, switches, world)| Header {
             status: status.map(Arc::new),
             tick: Short(tick),
             snap,
@@ -151,6 +154,7 @@ pub(crate) fn header() -> impl Strategy<Value = Header> {
             motion,
             pacing,
             switches: Vec::from_iter(switches),
+            world: world.map(|number| WorldNumber(number as u32)),
         })
 }
 

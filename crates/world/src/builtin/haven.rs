@@ -1,12 +1,14 @@
 //! A town and its wilds. The four zones meet in the town's square, so every errand crosses a border.
 
 use std::f32::consts::{FRAC_PI_2, PI};
+use std::path::Path;
 
 use glam::{Vec2, Vec3};
 
 use super::{bare, ground, hut, noise, properties, quarters, spread_over, walls};
+use crate::file::to_tables;
 use crate::platform::Pace;
-use crate::{Area, Hull, Map, Marker, Platform, Spawn, Stop, Triangle, Volume, World, cuboid};
+use crate::{Area, Data, Hull, Map, Marker, Platform, Spawn, Stop, Triangle, Volume, World, cuboid};
 
 const HALF_M: f32 = 128.0;
 /// The town is a square of this half side. The ground is level a little beyond it.
@@ -24,6 +26,13 @@ const TOWER: Vec3 = Vec3::new(-24.0, 0.0, 14.0);
 const TOWER_HEIGHT_M: f32 = 8.0;
 /// Three lie on borders.
 const DENS: [[f32; 2]; 4] = [[0.0, -70.0], [70.0, 0.0], [-60.0, -60.0], [0.0, 85.0]];
+/// The sample game's numbers.
+const DATA: &str = "
+damage = { shot = 4, melee = 10, blast = 5, fireball = 10, bite = 3 }
+loot = { quest_gold = 25, pelts = 1 }
+prices = { sword = 5 }
+wolf = { health = 24, territory_m = 40.0, speed_m_s = 6.0 }
+";
 
 fn terrain(place: Vec2) -> Vec3 {
     let into_lake_m = (place - LAKE[0]).min(LAKE[1] - place).min_element();
@@ -95,6 +104,8 @@ fn platforms() -> Vec<Platform> {
 pub(super) fn world() -> World {
     let mut world = World::with_maps(vec![map(), super::crypt()]);
     world.tuning.crouch_height_m = 1.1;
+    let tables = to_tables(&DATA.parse().expect("it is TOML")).expect("its numbers are finite");
+    world.data = Data::new(tables, Path::new("the built-in world"));
     world
 }
 

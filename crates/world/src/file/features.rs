@@ -11,8 +11,8 @@ use crate::platform::{MAX_PLATFORM_SPEED_M_S, Pace};
 use crate::{Hull, Map, Platform, Stop, Volume, WorldError};
 
 /// A step tests every platform and volume of its map, though cheaply.
-const MAX_PLATFORMS_PER_MAP: usize = 256;
-const MAX_VOLUMES_PER_MAP: usize = 1_024;
+pub(crate) const MAX_PLATFORMS_PER_MAP: usize = 256;
+pub(crate) const MAX_VOLUMES_PER_MAP: usize = 1_024;
 const MAX_STOPS: usize = 256;
 const MAX_PLATFORM_RADIUS_M: f32 = 200.0;
 /// As for a solid that is made of boxes.

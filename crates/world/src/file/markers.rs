@@ -17,7 +17,7 @@ const MAX_ID_BYTES: usize = 100;
 /// Each takes about 300 bytes in every process, and a row in the database if it places an entity.
 const MAX_MARKERS_PER_MAP: usize = 1_000_000;
 /// A rule may test every area of its map, for every player.
-const MAX_AREAS_PER_MAP: usize = 4_096;
+pub(crate) const MAX_AREAS_PER_MAP: usize = 4_096;
 /// Higher than a designer would drop something from.
 const FAR_ABOVE_M: f32 = 20.0;
 const FAR_BELOW_M: f32 = 2.0;

@@ -1,5 +1,6 @@
 //! Reads a world file, and says on which line it is wrong.
 
+mod data;
 mod features;
 mod markers;
 
@@ -13,17 +14,20 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use tickmesh_wire::{TickRate, Tuning};
 use toml::Spanned;
 
+pub(crate) use self::data::to_tables;
+pub(crate) use self::features::{MAX_PLATFORMS_PER_MAP, MAX_VOLUMES_PER_MAP};
 use self::features::{PlatformTable, VolumeTable};
+pub(crate) use self::markers::MAX_AREAS_PER_MAP;
 use self::markers::{AreaTable, MarkerTable};
-use crate::import::{self, Up};
+use crate::import::{self, Files, Up};
 use crate::level::MAX_EXTENT_M;
 use crate::unit::MAX_SCALE;
-use crate::{Door, Level, Map, Rect, Spawn, Surroundings, World, WorldError, ZoneArea, builtin, unit};
+use crate::{Door, Level, Map, Rect, Spawn, Surroundings, World, WorldError, ZoneArea, builtin, pack, unit};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const MAX_ZONES_PER_MAP: usize = 4_096;
-const MAX_DOORS_PER_MAP: usize = 1_024;
-const MAX_MAPS: usize = 256;
+pub(crate) const MAX_ZONES_PER_MAP: usize = 4_096;
+pub(crate) const MAX_DOORS_PER_MAP: usize = 1_024;
+pub(crate) const MAX_MAPS: usize = 256;
 /// A narrower zone could be crossed within the handoff's hysteresis.
 const MIN_ZONE_SIDE_M: f32 = 4.0;
 /// serde names Rust's types, which the file's author need not know.
@@ -58,6 +62,9 @@ struct WorldTable {
     maps: BTreeMap<String, MapTable>,
     #[serde(default)]
     meshes: BTreeMap<String, Spanned<LevelTable>>,
+    data: Option<Spanned<toml::Table>>,
+    #[serde(default)]
+    data_files: List<String>,
 }
 
 /// The same file again, for the lines on which the tuning's keys are.
@@ -118,26 +125,31 @@ struct DoorTable {
     max: Vec<f32>,
 }
 
-pub(crate) fn load(path: &Path) -> Result<World, WorldError> {
+pub(crate) fn load(path: &Path, files: &Files) -> Result<World, WorldError> {
     let whole = |problem| WorldError::new(path, None, problem);
-    match import::extension(path).as_str() {
-        "toml" => parse(&import::read_text(path, MAX_FILE_BYTES).map_err(whole)?, path),
+    let extension = import::extension(path);
+    if files.starts_with(path, pack::MAGIC) || extension == "pack" {
+        return pack::read(&files.read_bytes(path, pack::MAX_PACK_BYTES).map_err(whole)?, path);
+    }
+    match extension.as_str() {
+        "toml" => parse(&files.read_text(path, MAX_FILE_BYTES).map_err(whole)?, path, files),
         "glb" | "gltf" | "obj" => {
-            let mut world = World::from_level(import::level(path, 1.0, Up::Y)?).map_err(whole)?;
+            let mut world = World::from_level(import::level(files, path, 1.0, Up::Y)?).map_err(whole)?;
             if let Some(doubt) = unit::doubt(&world.maps[0].level, 1.0, &world.tuning, "level") {
                 world.warn(whole(doubt));
             }
             Ok(world)
         }
         _ => Err(whole(
-            "this is no world; give frontier, haven, field, a .toml world file, or a .glb, .gltf or .obj level".into(),
+            "this is no world; give frontier, haven, field, a .toml world file, a .glb, .gltf or .obj level, or a pack"
+                .into(),
         )),
     }
 }
 
-pub(crate) fn parse(text: &str, path: &Path) -> Result<World, WorldError> {
+pub(crate) fn parse(text: &str, path: &Path, files: &Files) -> Result<World, WorldError> {
     let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
-    let source = Source { text, path, line_ends };
+    let source = Source { text, path, files, line_ends };
     let table: WorldTable = source.read()?;
     let mut world = World::with_maps(Vec::new());
     world.rate = table.tick_rate.unwrap_or_default();
@@ -150,6 +162,7 @@ pub(crate) fn parse(text: &str, path: &Path) -> Result<World, WorldError> {
     for (name, mesh) in &table.meshes {
         world.meshes.insert(name.clone(), source.mesh(name, mesh)?);
     }
+    world.data = source.data(table.data, &table.data_files)?;
     let WorldTable { level, zones, spawns, doors, markers, areas, platforms, water, ladders, maps, .. } = table;
     let main = MapTable { instanced: false, level, zones, spawns, doors, markers, areas, platforms, water, ladders };
     for (name, table) in std::iter::once(("main".to_owned(), main)).chain(maps) {
@@ -184,6 +197,7 @@ fn unit_doubt(map: &Map, table: &LevelTable, tuning: &Tuning) -> Option<String> 
 struct Source<'a> {
     text: &'a str,
     path: &'a Path,
+    files: &'a Files,
     line_ends: Vec<usize>,
 }
 
@@ -248,6 +262,14 @@ impl Source<'_> {
         })
     }
 
+    /// The file that a path in the world file names.
+    fn beside(&self, span: Range<usize>, path: &str) -> Result<PathBuf, WorldError> {
+        if path.contains(char::is_control) {
+            return Err(self.error(span, format!("path {path:?} has an escape in it; write / for \\")));
+        }
+        Ok(self.path.with_file_name("").join(path.replace('\\', "/")))
+    }
+
     fn level(&self, table: &Spanned<LevelTable>) -> Result<Map, WorldError> {
         let LevelTable { path, builtin, scale, up } = table.get_ref();
         let scale = scale
@@ -255,11 +277,7 @@ impl Source<'_> {
             .map(|scale| self.within(scale.span(), "scale", *scale.get_ref(), 1e-6, MAX_SCALE))
             .transpose()?;
         let level = |path: &str| -> Result<Level, WorldError> {
-            if path.contains(char::is_control) {
-                return Err(self.error(table.span(), format!("path {path:?} has an escape in it; write / for \\")));
-            }
-            let path: PathBuf = self.path.with_file_name("").join(path.replace('\\', "/"));
-            import::level(&path, scale.unwrap_or(1.0), up.unwrap_or(Up::Y))
+            import::level(self.files, &self.beside(table.span(), path)?, scale.unwrap_or(1.0), up.unwrap_or(Up::Y))
                 .map_err(|e| self.error(table.span(), e.to_string()))
         };
         match (path, builtin, scale.is_some() || up.is_some()) {

@@ -1,5 +1,6 @@
-//! Reads the triangles of a level file. Nothing else in the crate touches the disk.
+//! Reads the triangles of a level file.
 
+mod files;
 mod gltf;
 mod obj;
 mod polygon;
@@ -9,6 +10,7 @@ use std::path::Path;
 use glam::Vec3;
 use serde::Deserialize;
 
+pub(crate) use self::files::Files;
 use crate::level::MAX_TRIANGLES;
 use crate::{Level, WorldError};
 
@@ -29,10 +31,10 @@ pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-pub(crate) fn level(path: &Path, scale: f32, up: Up) -> Result<Level, WorldError> {
+pub(crate) fn level(files: &Files, path: &Path, scale: f32, up: Up) -> Result<Level, WorldError> {
     let triangles = match extension(path).as_str() {
-        "glb" | "gltf" => read(path, MAX_LEVEL_BYTES).and_then(|bytes| gltf::triangles(&bytes, path)),
-        "obj" => read(path, MAX_LEVEL_BYTES).and_then(|bytes| obj::triangles(&bytes)),
+        "glb" | "gltf" => files.read(path, MAX_LEVEL_BYTES).and_then(|bytes| gltf::triangles(&bytes, path, files)),
+        "obj" => files.read(path, MAX_LEVEL_BYTES).and_then(|bytes| obj::triangles(&bytes)),
         _ => Err("this is no level; give a .glb, .gltf or .obj file".into()),
     };
     let place = |corner: Vec3| match up {
@@ -42,31 +44,6 @@ pub(crate) fn level(path: &Path, scale: f32, up: Up) -> Result<Level, WorldError
     triangles
         .and_then(|triangles| Level::new(triangles.into_iter().map(|triangle| triangle.map(place)).collect()))
         .map_err(|problem| WorldError::new(path, None, problem))
-}
-
-/// Reads a file that may be text, less a UTF-8 byte-order mark.
-fn read(path: &Path, limit_bytes: u64) -> Result<Vec<u8>, String> {
-    let bytes = read_bytes(path, limit_bytes)?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes))
-}
-
-fn read_bytes(path: &Path, limit_bytes: u64) -> Result<Vec<u8>, String> {
-    let unreadable = |error| format!("it cannot be read: {error}; check the path");
-    let metadata = std::fs::metadata(path).map_err(unreadable)?;
-    if !metadata.is_file() {
-        return Err("it is not a file; check the path".into());
-    } else if metadata.len() > limit_bytes {
-        return Err(format!(
-            "it is over the limit of {} MiB; check that it is the right file, or make it smaller",
-            limit_bytes >> 20
-        ));
-    }
-    std::fs::read(path).map_err(unreadable)
-}
-
-pub(crate) fn read_text(path: &Path, limit_bytes: u64) -> Result<String, String> {
-    String::from_utf8(read(path, limit_bytes)?)
-        .map_err(|error| format!("it is not UTF-8 text ({error}); save it as UTF-8"))
 }
 
 fn check_count(triangles: usize) -> Result<(), String> {

@@ -10,7 +10,7 @@ use gltf::buffer::Source;
 
 use super::document::Document;
 use super::meshopt::CompressedView;
-use crate::import::{MAX_LEVEL_BYTES, read_bytes};
+use crate::import::{Files, MAX_LEVEL_BYTES};
 
 type Loaded<T> = OnceCell<Result<T, String>>;
 
@@ -18,6 +18,7 @@ pub(super) struct Buffers<'a> {
     document: &'a Document,
     blob: Option<&'a [u8]>,
     path: &'a Path,
+    files: &'a Files,
     buffers: Vec<Loaded<Cow<'a, [u8]>>>,
     decoded_views: Vec<Loaded<Vec<u8>>>,
     /// The size that all meshopt views together declare.
@@ -32,12 +33,13 @@ pub(super) fn too_large() -> String {
 }
 
 impl<'a> Buffers<'a> {
-    pub(super) fn new(document: &'a Document, blob: Option<&'a [u8]>, path: &'a Path) -> Self {
+    pub(super) fn new(document: &'a Document, blob: Option<&'a [u8]>, path: &'a Path, files: &'a Files) -> Self {
         let compressed = document.gltf.views().filter(|view| document.meshopt(view).is_some());
         Self {
             document,
             blob,
             path,
+            files,
             buffers: vec![OnceCell::new(); document.gltf.buffers().len()],
             decoded_views: vec![OnceCell::new(); document.gltf.views().len()],
             meshopt_bytes: compressed.map(|view| view.length() as u64).fold(0, u64::saturating_add),
@@ -112,7 +114,7 @@ impl<'a> Buffers<'a> {
                 let beside = self.path.with_file_name("").join(name);
                 let unreadable =
                     |problem| format!("its buffer {} is needed, but {problem}, or export a .glb", beside.display());
-                read_bytes(&beside, MAX_LEVEL_BYTES).map_err(unreadable)?.into()
+                self.files.read_bytes(&beside, MAX_LEVEL_BYTES).map_err(unreadable)?.into()
             }
         };
         if bytes.len() < buffer.length() {

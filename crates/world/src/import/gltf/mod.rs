@@ -18,7 +18,7 @@ use self::buffers::Buffers;
 use self::document::Document;
 use self::instances::Instances;
 use self::primitive::Geometry;
-use super::check_count;
+use super::{Files, check_count};
 use crate::Triangle;
 
 /// A node of the scene that has a mesh.
@@ -34,9 +34,9 @@ struct PlacedMesh<'a> {
     placements: Vec<Placement<'a>>,
 }
 
-pub(super) fn triangles(bytes: &[u8], path: &Path) -> Result<Vec<Triangle>, String> {
+pub(super) fn triangles(bytes: &[u8], path: &Path, files: &Files) -> Result<Vec<Triangle>, String> {
     let (document, blob) = document::parse(bytes)?;
-    let buffers = Buffers::new(&document, blob, path);
+    let buffers = Buffers::new(&document, blob, path, files);
     let meshes = placed_meshes(&document)?;
     // A small file can describe a huge level, so all is counted before anything is decoded.
     let mut total: usize = 0;
