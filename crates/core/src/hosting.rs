@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickmesh_wire::notice::Goodbye;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, ServerId, ZoneId};
+use tickmesh_world::World;
 
 use crate::format::Epoch;
 use crate::format::actor::Address;
@@ -14,14 +16,27 @@ use crate::format::directory::Directory;
 use crate::format::effect::{CallReply, Effect, Post};
 use crate::format::mesh::{Message, ZoneMessage};
 use crate::format::news::News;
+use crate::format::placement::Placements;
 use crate::format::player::Link;
 use crate::format::storage::Request;
+use crate::format::worlds::Followers;
 use crate::tally::{Count, Tally};
 
 /// A server gives one of the game's calls this long.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than the store's own timeout, so this passes only if an answer is lost.
 pub(crate) const STORE_PATIENCE: Duration = Duration::from_secs(6);
+
+/// A world that is ready for zones to run.
+#[derive(Debug, Clone)]
+pub struct LoadedWorld {
+    /// Which.
+    pub number: WorldNumber,
+    /// With its spawn points chosen.
+    pub world: Arc<World>,
+    /// The entities of its markers.
+    pub placements: Arc<Placements>,
+}
 
 /// How to start a zone.
 #[derive(Debug)]
@@ -33,6 +48,8 @@ pub struct Start {
     pub(crate) directory: Arc<Directory>,
     /// The running zone, if it is migrating. Otherwise it starts from its checkpoints.
     pub(crate) image: Option<Bytes>,
+    /// The published worlds that its server has, with the present one last.
+    pub(crate) worlds: Vec<LoadedWorld>,
 }
 
 /// What a zone can be given.
@@ -44,6 +61,8 @@ pub enum Input {
     Directory(Arc<Directory>),
     /// What a zone or an actor has published.
     News(Arc<News>),
+    /// Go over to this world at this time.
+    World(LoadedWorld, Duration),
     /// Move to this server after the next pass.
     Migrate(ServerId),
     /// Save everyone, tell them why, and stop.
@@ -68,7 +87,7 @@ pub enum Event {
     /// For the operator.
     Warn(String),
     /// It has loaded, and now has this many players.
-    Players(u32),
+    Players(u32, Followers),
     /// It has stopped here, and this is all of it, for that server.
     Migrating(ServerId, Bytes),
     /// It has stopped, because it was closed or deposed.

@@ -20,7 +20,7 @@ mod simulation;
 pub mod tally;
 pub mod zone;
 
+pub use format::placement::Placements;
 pub use format::{Epoch, Settings};
 pub use persistence::{Audit, Placing, PlacingStep};
-pub use simulation::Placements;
 pub use simulation::rules::Rules;

@@ -94,6 +94,10 @@ pub enum Count {
     RebuiltTiles,
     /// Placed entities that came back to their markers.
     Respawns,
+    /// Times that a zone went over to a published world.
+    WorldSwitches,
+    /// Entities that a new world left in a wall or over a void, and that were moved.
+    Rescues,
     /// Messages that shared actors handled, refused ones included.
     ActorMessages,
     /// Those that were refused.

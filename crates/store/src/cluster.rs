@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sqlx::Connection;
+use sqlx::{AnyConnection, Connection};
 use tickmesh_core::Epoch;
 use tickmesh_core::cluster::placement::{Change, Cluster, ServerRow};
 use tickmesh_core::format;
@@ -20,6 +20,16 @@ const BATCH: usize = 256;
 
 fn server(id: Option<i64>) -> Option<ServerId> {
     id.map(|id| ServerId(id as u64))
+}
+
+pub(crate) async fn upsert_zones(transaction: &mut AnyConnection, zones: &[(ZoneId, u16)]) -> sqlx::Result<()> {
+    for batch in zones.chunks(BATCH) {
+        let tail = "ON CONFLICT (id) DO UPDATE SET map = excluded.map";
+        let insert = many_rows("INSERT INTO zones (id, map)", (batch.len(), 2), tail);
+        let insert = batch.iter().fold(insert, |query, &(id, map)| query.bind(id.0 as i64).bind(i64::from(map)));
+        insert.execute(&mut *transaction).await?;
+    }
+    Ok(())
 }
 
 /// Leases, the placement of zones, and cluster-wide values.
@@ -42,13 +52,7 @@ impl<'a> ClusterState<'a> {
             .timed(async {
                 let mut held = self.store.hold().await?;
                 let mut transaction = held.get().begin().await?;
-                for batch in zones.chunks(BATCH) {
-                    let tail = "ON CONFLICT (id) DO UPDATE SET map = excluded.map";
-                    let insert = many_rows("INSERT INTO zones (id, map)", (batch.len(), 2), tail);
-                    let insert =
-                        batch.iter().fold(insert, |query, &(id, map)| query.bind(id.0 as i64).bind(i64::from(map)));
-                    insert.execute(&mut *transaction).await?;
-                }
+                upsert_zones(&mut transaction, zones).await?;
                 once(format!("DELETE FROM zones WHERE id NOT IN ({ids})")).execute(&mut *transaction).await?;
                 transaction.commit().await
             })

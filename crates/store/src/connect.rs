@@ -16,7 +16,7 @@ use crate::locks::Locks;
 use crate::pool::{Held, Pool, WRITE_NOTHING};
 use crate::{
     Access, Actors, Archive, Characters, ClusterState, Counters, DatabaseUrl, Entities, Instances, Ledger, LoginQueue,
-    Retention, StoreError, Uniques, placements,
+    Retention, StoreError, Uniques, Worlds, placements,
 };
 
 /// The most that a call takes. Zones wait a little longer for its answer.
@@ -231,6 +231,11 @@ impl Store {
     /// Unique items and their histories.
     pub fn uniques(&self) -> Uniques<'_> {
         Uniques::new(self)
+    }
+
+    /// The versions of the world, and their packs.
+    pub fn worlds(&self) -> Worlds<'_> {
+        Worlds::new(self)
     }
 
     pub(crate) fn has_schema_3(&self) -> bool {

@@ -11,7 +11,7 @@ use tickmesh_wire::EntityId;
 
 use crate::connect::{fetch, wall_ms};
 use crate::rows::to_row;
-use crate::{Store, StoreError, checkpoint, instances, ledger, messages};
+use crate::{Store, StoreError, checkpoint, instances, ledger, messages, worlds};
 
 /// Longer than another zone's checkpoint holds the row of an entity that has just crossed a border.
 const LOCK_PATIENCE: Duration = Duration::from_millis(750);
@@ -106,6 +106,7 @@ impl<'a> Entities<'a> {
             Request::Refuse(message) => messages::refuse(&mut transaction, &message).await.map(|()| Reply::Done)?,
             Request::OpenInstance(instance) => instances::open(&mut transaction, instance).await?,
             Request::CloseInstance => instances::close(&mut transaction, fence.zone).await?,
+            Request::CloseZone { world, heir } => worlds::close_zone(&mut transaction, fence.zone, world, heir).await?,
             Request::Load(_) | Request::Transfer(_) | Request::Balances(_) | Request::Uniques(_) | Request::Poll(_) => {
                 unreachable!("`execute` answers these")
             }

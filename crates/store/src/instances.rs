@@ -6,17 +6,18 @@ use tickmesh_core::game::TravelFailure;
 use tickmesh_wire::ZoneId;
 
 use crate::connect::fetch;
-use crate::counters::GENERATION;
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, worlds};
 
 /// The lowest id that an instance can have. The zones of a world file have lower ones.
 pub(crate) const FIRST_INSTANCE: i64 = 1 << 52;
 
 pub(crate) async fn open(transaction: &mut AnyConnection, instance: NewInstance) -> sqlx::Result<Reply> {
-    let NewInstance { zone, key, map, opener, max_instances, max_per_player } = instance;
+    let NewInstance { zone, key, map, world, opener, max_instances, max_per_player } = instance;
     let (id, opener_id) = (zone.0 as i64, opener.map(|player| player.0 as i64));
-    // Its lock makes two openings take turns.
-    sql!("UPDATE counters SET value = value WHERE name = $1", GENERATION).execute(&mut *transaction).await?;
+    // This also makes two openings take turns.
+    if !worlds::is_current(transaction, world).await? {
+        return Ok(Reply::Done);
+    }
     let text = "SELECT count(*), count(CASE WHEN opener = $2 THEN 1 END), count(CASE WHEN id = $3 THEN 1 END)
         FROM zones WHERE id >= $1";
     let counts = fetch::<(i64, i64, i64)>(transaction, sql!(text, FIRST_INSTANCE, opener_id, id)).await?;

@@ -35,6 +35,7 @@ mod retention;
 mod rows;
 mod uniques;
 mod url;
+mod worlds;
 
 pub use access::{Access, AuditEntry, Ban, Key};
 pub use actors::Actors;
@@ -51,3 +52,4 @@ pub use login_queue::LoginQueue;
 pub use retention::Retention;
 pub use uniques::{UniqueEntry, Uniques};
 pub use url::DatabaseUrl;
+pub use worlds::{StoredPublications, WORLD, Worlds};

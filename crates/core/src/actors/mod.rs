@@ -112,6 +112,11 @@ impl Actors {
         self.directory = directory;
     }
 
+    /// Has handlers see a world that was published.
+    pub fn set_world(&mut self, world: Arc<World>) {
+        self.stage.world = world;
+    }
+
     /// Looks for what is due. Call it several times a second.
     pub fn handle_time(&mut self, now: Duration) {
         self.paused_until.retain(|_, until| now < *until);

@@ -7,6 +7,7 @@
 
 use std::time::Duration;
 
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{EntityId, Plausible, ZoneId};
 
 use super::{Border, Readiness};
@@ -43,7 +44,10 @@ impl Border {
         departures.extend(crossings(simulation));
         departures.retain(|&Departure { id, zone }| {
             self.peers.want(now, zone);
-            if simulation.players().contains(id) { self.peers.is_open(now, zone) } else { self.peers.is_up(now, zone) }
+            let is_player = simulation.players().contains(id);
+            let takes_it = if is_player { self.peers.is_open(now, zone) } else { self.peers.is_up(now, zone) };
+            // Zones switch worlds within a few ticks of each other, and no border is a wall meanwhile.
+            takes_it && self.peers.has_world(zone, simulation.site().number()) && !simulation.switch().holds(id)
         });
         departures
     }
@@ -58,6 +62,7 @@ impl Border {
         let mut departures = Vec::new();
         let mut overdue = Vec::new();
         let mut unopened = Vec::new();
+        let world = simulation.site().number();
         for (id, journey) in simulation.journeys_mut() {
             if now > journey.until {
                 overdue.push(Departure { id, zone: journey.zone });
@@ -73,6 +78,7 @@ impl Border {
                     zone: journey.zone,
                     key,
                     map: journey.map,
+                    world,
                     opener: Some(id),
                     max_instances: settings.max_instances,
                     max_per_player: settings.instances_per_player,
@@ -127,7 +133,7 @@ impl Border {
             return;
         }
         let is_returning = handoff.sendings > 1;
-        let (entities, mut player) = match unpack(&handoff, simulation) {
+        let (entities, mut player, world) = match unpack(&handoff, simulation) {
             Ok(unpacked) => unpacked,
             Err(why) => {
                 outbox.warn(format!("entity {} cannot come here: {why}", handoff.id));
@@ -146,7 +152,7 @@ impl Border {
             return self.refuse(now, from, handoff, outbox);
         }
         let avatar = player.as_ref().map(|player| (handoff.id, player.session, player.avatar.clone()));
-        if travel::arrive(simulation, entities, avatar) {
+        if travel::arrive(simulation, entities, avatar, world) {
             self.arrivals.extend(player.map(|player| (handoff.id, player)));
         }
     }
@@ -170,7 +176,7 @@ impl Border {
 fn crossings(simulation: &Simulation) -> Vec<Departure> {
     let site = simulation.site();
     let mut departures = Vec::new();
-    if site.is_instance() || site.map().zones.len() == 1 {
+    if site.is_instance() || site.map().zones.len() == 1 && !site.is_retired() {
         return departures;
     }
     for entity in simulation.scene().iter_own().filter(|entity| entity.pilot.is_none()) {
@@ -182,9 +188,12 @@ fn crossings(simulation: &Simulation) -> Vec<Departure> {
     departures
 }
 
-/// The entities, each at the epoch of its new owner, and the player.
-fn unpack(handoff: &Handoff, simulation: &Simulation) -> Result<(Vec<Entity>, Option<PlayerImage>), String> {
-    let Travellers { entities, player } = format::decode(&handoff.contents)?;
+/// The entities, each at the epoch of its new owner; the player; and the world that they left.
+fn unpack(
+    handoff: &Handoff,
+    simulation: &Simulation,
+) -> Result<(Vec<Entity>, Option<PlayerImage>, WorldNumber), String> {
+    let Travellers { entities, player, world } = format::decode(&handoff.contents)?;
     if !player.is_plausible() {
         return Err("a time or a count in it is out of range".into());
     }
@@ -195,5 +204,5 @@ fn unpack(handoff: &Handoff, simulation: &Simulation) -> Result<(Vec<Entity>, Op
         image.row_tick = handoff.rows.iter().map(|row| row.tick).fold(image.row_tick, Ord::max);
         unpacked.push(Entity::from_image(image, simulation.rules(), simulation.site().rate())?);
     }
-    Ok((unpacked, player))
+    Ok((unpacked, player, world))
 }

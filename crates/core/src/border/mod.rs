@@ -118,7 +118,7 @@ impl Border {
     pub(crate) fn switches(&self, now: Duration, simulation: &Simulation) -> Vec<u16> {
         let mut switches = Vec::new();
         for neighbour in simulation.site().neighbours() {
-            switches.extend(self.peers.open_doors(neighbour.id));
+            switches.extend(self.peers.open_doors(neighbour.id, simulation.site().number()));
             if !self.peers.is_open(now, neighbour.id) {
                 switches.push(neighbour.switch);
             }
@@ -151,7 +151,7 @@ impl Border {
                 match mail {
                     Mail::Post(to, post) => simulation.handle_post(to, post),
                     Mail::Handoff(handoff) => self.abandon(handoff),
-                    Mail::Door(..) => {}
+                    Mail::Door(..) | Mail::NamedDoor(..) => {}
                 }
             }
         }
@@ -191,6 +191,7 @@ impl Border {
         }
         message.sought.retain(|&id| simulation.scene().own(id).is_some());
         if let Some(status) = &message.status
+            && status.world == simulation.site().number()
             && simulation.site().neighbours().iter().any(|neighbour| neighbour.id == from)
         {
             courses::learn(simulation, &status.courses);
@@ -211,6 +212,11 @@ impl Border {
                 Mail::Post(to, post) => simulation.handle_post(to, post),
                 Mail::Handoff(handoff) => self.handle_handoff(now, from, handoff, readiness, simulation, outbox),
                 Mail::Door(door, is_open) => simulation.set_door(door, is_open),
+                Mail::NamedDoor(name, is_open) => {
+                    if let Some(door) = simulation.site().map().doors.iter().position(|door| door.name == name) {
+                        simulation.set_door(door as u16, is_open);
+                    }
+                }
             }
         }
         for player in message.found {
@@ -252,8 +258,10 @@ impl Border {
         }
     }
 
-    pub(crate) fn set_door(&mut self, zone: ZoneId, door: u16, is_open: bool, outbox: &mut Outbox) {
-        self.peers.mail(zone, Mail::Door(door, is_open), outbox);
+    /// Release 1 knows no name, and cannot be running once a world is published.
+    pub(crate) fn set_door(&mut self, zone: ZoneId, door: u16, name: Option<&str>, is_open: bool, outbox: &mut Outbox) {
+        let mail = name.map_or(Mail::Door(door, is_open), |name| Mail::NamedDoor(name.into(), is_open));
+        self.peers.mail(zone, mail, outbox);
     }
 
     /// Sends packets, which so many zones have passed on, after players who have moved on.
@@ -335,6 +343,7 @@ impl Border {
             open_doors: simulation.open_doors().iter().copied().collect(),
             wants_reply: false,
             courses: Courses::clone(simulation.scene().scenery().courses()),
+            world: simulation.site().number(),
         };
         let is_neighbour = |zone| simulation.site().neighbours().iter().any(|neighbour| neighbour.id == zone);
         self.peers.send_messages(now, &status, is_neighbour, outbox);

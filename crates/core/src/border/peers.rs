@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, EntityId, ZoneId};
 
 use crate::format;
@@ -55,8 +56,17 @@ impl Peers {
         self.zones.get(&zone).is_some_and(|peer| peer.outbox.len() >= MAX_MAIL)
     }
 
-    pub(super) fn open_doors(&self, zone: ZoneId) -> &[u16] {
-        self.zones.get(&zone).and_then(|peer| peer.status.as_ref()).map_or(&[], |(status, _)| &status.open_doors)
+    /// None are known while it has another world.
+    pub(super) fn open_doors(&self, zone: ZoneId, world: WorldNumber) -> &[u16] {
+        self.last_status(zone).filter(|status| status.world == world).map_or(&[], |status| &status.open_doors)
+    }
+
+    pub(super) fn has_world(&self, zone: ZoneId, world: WorldNumber) -> bool {
+        self.last_status(zone).is_some_and(|status| status.world == world)
+    }
+
+    fn last_status(&self, zone: ZoneId) -> Option<&Status> {
+        self.zones.get(&zone)?.status.as_ref().map(|(status, _)| status)
     }
 
     /// Zero for a zone that runs nowhere yet.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tickmesh_wire::netcode::{self, ClientIndex, Flow, Key, ServerConfig, ServerEvent};
 use tickmesh_wire::notice::{Goodbye, Hello, Notice, Reason, Versions};
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, DropReason, MAX_DATAGRAM_BYTES, MAX_PAYLOAD_BYTES, ServerId, ZoneId};
 
 use super::routes::Routes;
@@ -16,6 +17,7 @@ use crate::format::mesh::{Attach, LOGIN_LIMIT, Message, ZoneMessage};
 use crate::format::packets::{DownPacket, UpPacket};
 use crate::format::player::Link;
 use crate::format::ticket::Ticket;
+use crate::format::worlds::{NO_PACKS, WorldReport};
 use crate::tally::Tally;
 
 /// How often [`Gateway::handle_time`] has work.
@@ -45,6 +47,10 @@ pub struct GatewayConfig {
     pub public_address: SocketAddr,
     /// The cluster's token key.
     pub token_key: Key,
+    /// That of the cluster's other secret, while the secret is being changed.
+    pub second_token_key: Option<Key>,
+    /// Where clients download packs, if it serves them.
+    pub pack_url: Option<String>,
     /// Random, and new for every run.
     pub challenge_key: Key,
     /// How many clients it takes.
@@ -81,6 +87,8 @@ pub struct Gateway {
     routes: Routes,
     versions: Versions,
     needs: Capabilities,
+    worlds: WorldReport,
+    serves_packs: bool,
     revision: u64,
     /// Any zone that always runs, for a client whose own has closed.
     fallback: Option<ZoneId>,
@@ -98,23 +106,30 @@ pub struct Gateway {
 impl Gateway {
     /// Starts with no clients and no directory.
     pub fn new(config: GatewayConfig) -> Self {
-        let GatewayConfig { id, public_address, token_key: key, challenge_key, max_clients } = config;
+        let GatewayConfig {
+            id,
+            public_address,
+            token_key: key,
+            second_token_key,
+            pack_url,
+            challenge_key,
+            max_clients,
+        } = config;
         let user_data_prefix = Ticket::prefix(id);
+        let mut netcode =
+            netcode::Server::new(ServerConfig { key, challenge_key, public_address, user_data_prefix, max_clients });
+        netcode.set_second_key(second_token_key);
         Self {
             id,
             address: public_address,
-            netcode: netcode::Server::new(ServerConfig {
-                key,
-                challenge_key,
-                public_address,
-                user_data_prefix,
-                max_clients,
-            }),
+            netcode,
             sessions: FxHashMap::default(),
             by_client: FxHashMap::default(),
             routes: Routes::default(),
             versions: Versions::default(),
             needs: Capabilities::NONE,
+            worlds: WorldReport { url: pack_url, ..WorldReport::default() },
+            serves_packs: false,
             revision: 0,
             fallback: None,
             has_others: false,
@@ -139,6 +154,7 @@ impl Gateway {
             dropped: Vec::new(),
             revision: self.revision,
             runs_actors: false,
+            worlds: Some(self.worlds.clone()),
         }
     }
 
@@ -147,10 +163,17 @@ impl Gateway {
         self.routes.handle_directory(directory);
         self.versions = directory.versions;
         self.needs = directory.needs;
+        self.worlds.running = directory.world();
+        self.serves_packs = directory.serves_packs();
         self.revision = directory.revision;
         self.fallback = directory.zones.keys().next().copied();
         self.has_others = directory.gateways.iter().any(|gateway| gateway.id != self.id);
         self.told_to_drain = directory.draining.contains(&self.id);
+    }
+
+    /// Notes the newest world whose pack clients can get from it, or need not.
+    pub fn note_pack(&mut self, world: WorldNumber) {
+        self.worlds.loaded = world;
     }
 
     /// Puts another address in its tokens. Those that name its last few still work.
@@ -217,15 +240,27 @@ impl Gateway {
             session.hello = Some(hello);
             session.answered_at = now;
             session.repeat_at = now;
-            // This comes first, since such a client cannot load the level either. Release 1 knows no better reason.
-            if let Some(lack) = hello.capabilities.explain_lack(self.needs) {
-                self.say_goodbye(now, index, Goodbye::from(Reason::ProtocolMismatch).detail(&lack));
-            } else if let Some(reason) = hello.versions.mismatch(&self.versions) {
-                self.say_goodbye(now, index, reason.into());
+            let is_resuming = session.ticket.resume || hello.zone.is_some();
+            if let Some(goodbye) = self.find_mismatch(hello, is_resuming) {
+                self.say_goodbye(now, index, goodbye);
             }
             self.tend(now, index);
         }
         Ok(())
+    }
+
+    fn find_mismatch(&self, hello: Hello, is_resuming: bool) -> Option<Goodbye> {
+        // This comes first, since such a client cannot load the level either. Release 1 knows no better reason.
+        if let Some(lack) = hello.capabilities.explain_lack(self.needs) {
+            return Some(Goodbye::from(Reason::ProtocolMismatch).detail(&lack));
+        }
+        let downloads = hello.capabilities.contains(Capabilities::TAKES_ANY_WORLD)
+            || is_resuming && hello.capabilities.contains(Capabilities::FOLLOWS_WORLD);
+        match hello.versions.mismatch(&self.versions)? {
+            Reason::LevelMismatch if downloads && self.serves_packs => None,
+            Reason::LevelMismatch if downloads => Some(Goodbye::from(Reason::LevelMismatch).detail(NO_PACKS)),
+            reason => Some(reason.into()),
+        }
     }
 
     /// Takes a message from a zone server.
@@ -327,7 +362,13 @@ impl Gateway {
             let waited = now.saturating_sub(session.answered_at);
             session.took_detour = waited >= DETOUR_AFTER && !session.took_detour;
             let attach = Attach::new(Ticket { resume, ..session.ticket }, link, hello.capabilities);
-            let attach = Attach { sent_at: Some(now), waited, via_gateway: session.took_detour, ..attach };
+            let attach = Attach {
+                sent_at: Some(now),
+                waited,
+                via_gateway: session.took_detour,
+                level: Some(hello.versions.level),
+                ..attach
+            };
             let zone = self.routes.server(guess).map(|_| guess).or(self.fallback).unwrap_or(guess);
             self.send(zone, ZoneMessage::Attach(attach));
         }
@@ -402,7 +443,15 @@ mod tests {
     #[test]
     fn a_datagram_over_1_200_bytes_is_dropped_before_its_sender_is_looked_up() {
         let (id, public_address) = (ServerId(1), ([127, 0, 0, 1], 1).into());
-        let config = GatewayConfig { id, public_address, token_key: [1; 32], challenge_key: [2; 32], max_clients: 1 };
+        let config = GatewayConfig {
+            id,
+            public_address,
+            token_key: [1; 32],
+            second_token_key: None,
+            pack_url: None,
+            challenge_key: [2; 32],
+            max_clients: 1,
+        };
         let mut gateway = Gateway::new(config);
         for (size, reason) in [(1_200, DropReason::UnknownSender), (1_201, DropReason::WrongSize)] {
             // The prefix of a payload with a one-byte number.

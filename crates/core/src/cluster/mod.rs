@@ -3,6 +3,8 @@
 pub mod gateway;
 pub mod node;
 pub mod placement;
+pub mod publishing;
 pub mod queue;
 pub mod room;
 mod routes;
+pub mod worlds;

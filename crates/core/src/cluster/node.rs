@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, ServerId, ZoneId};
 
 use super::routes::Routes;
+use super::worlds::{WorldOutcome, WorldTask, Worlds};
 use crate::format::Epoch;
 use crate::format::actor::Address;
 use crate::format::directory::{Directory, Holding, Report, Role};
@@ -15,7 +17,8 @@ use crate::format::effect::CallId;
 use crate::format::mesh::{MAX_HOPS, Message, ZoneMessage};
 use crate::format::news::News;
 use crate::format::storage::{Fence, Request};
-use crate::hosting::{Call, Caller, Event, Input, Start};
+use crate::format::worlds::Followers;
+use crate::hosting::{Call, Caller, Event, Input, LoadedWorld, Start};
 use crate::tally::{Count, Tally};
 
 /// A zone is sent only to a server that has just answered this soon, since one sent to a frozen server is lost.
@@ -60,6 +63,10 @@ pub enum Action {
     Call(ZoneId, Call),
     /// Have these shared actors handle their messages.
     Wake(Vec<Address>),
+    /// Do this, and answer with [`Node::handle_world`].
+    World(WorldTask),
+    /// Have shared actors go over to this world.
+    Switch(LoadedWorld),
     /// Tell the operator.
     Warn(ZoneId, String),
 }
@@ -67,10 +74,22 @@ pub enum Action {
 struct Hosted {
     epoch: Epoch,
     players: u32,
+    followers: Followers,
     is_loading: bool,
-
-    /// Set while it waits out a backoff.
+    /// Set while it waits out a backoff, or for the world.
     start_at: Option<Duration>,
+}
+
+impl Hosted {
+    fn holding(&self, zone: ZoneId) -> Holding {
+        Holding {
+            zone,
+            epoch: self.epoch,
+            players: self.players,
+            is_loading: self.is_loading,
+            followers: self.followers,
+        }
+    }
 }
 
 struct Migration {
@@ -87,6 +106,7 @@ pub struct Node {
     address: String,
     directory: Arc<Directory>,
     routes: Routes,
+    worlds: Worlds,
     hosted: BTreeMap<ZoneId, Hosted>,
     /// The last epoch at which each zone ran here, so that none is ever started twice.
     ran: BTreeMap<ZoneId, Epoch>,
@@ -113,6 +133,7 @@ impl Node {
             address,
             directory: Arc::default(),
             routes: Routes::default(),
+            worlds: Worlds::default(),
             hosted: BTreeMap::new(),
             ran: BTreeMap::new(),
             dropped: BTreeMap::new(),
@@ -131,18 +152,17 @@ impl Node {
 
     /// Its heartbeat.
     pub fn report(&self) -> Report {
-        let holding =
-            |(&zone, &Hosted { epoch, players, is_loading, .. })| Holding { zone, epoch, players, is_loading };
         Report {
             id: self.id,
             role: Role::Zone(self.address.clone()),
-            // One that cannot save asks for its zones to go to one that can.
-            draining: self.drain_since.is_some() || !self.can_save,
+            // One that cannot save, or lacks the world, asks for its zones to go to another.
+            draining: self.drain_since.is_some() || !self.can_save || self.worlds.is_far_behind(),
             load: self.hosted.values().map(|hosted| hosted.players).sum(),
-            holdings: self.hosted.iter().map(holding).collect(),
+            holdings: self.hosted.iter().map(|(&zone, hosted)| hosted.holding(zone)).collect(),
             dropped: self.dropped.iter().map(|(&zone, &epoch)| (zone, epoch)).collect(),
             revision: self.directory.revision,
             runs_actors: true,
+            worlds: Some(self.worlds.report()),
         }
     }
 
@@ -151,9 +171,9 @@ impl Node {
         self.can_save = silence < CUT_OFF;
     }
 
-    /// Whether control lists it, and it can save.
+    /// Whether control lists it, it has the world, and it can save.
     pub fn is_ready(&self) -> bool {
-        self.can_save && self.directory.servers.contains_key(&self.id)
+        self.can_save && !self.worlds.is_far_behind() && self.directory.servers.contains_key(&self.id)
     }
 
     /// False while one zone keeps panicking.
@@ -175,6 +195,8 @@ impl Node {
     pub fn handle_directory(&mut self, now: Duration, directory: Arc<Directory>) {
         self.directory_at = now;
         self.routes.handle_directory(&directory);
+        self.worlds.handle_directory(&directory);
+        self.actions.extend(self.worlds.take_tasks().into_iter().map(Action::World));
         let is_news = directory != std::mem::replace(&mut self.directory, directory.clone());
         let is_current = |zone: &ZoneId, epoch: Epoch| {
             directory.zones.get(zone).is_none_or(|p| p.epoch.generation <= epoch.generation)
@@ -184,6 +206,7 @@ impl Node {
         for (zone, _) in self.hosted.extract_if(.., |zone, hosted| !is_current(zone, hosted.epoch)) {
             self.actions.push(Action::Stop(zone));
         }
+        let world = self.worlds.running();
         for (&zone, placement) in &directory.zones {
             let is_new = placement.epoch.hop == 0 && self.ran.get(&zone).is_none_or(|&ran| ran < placement.epoch);
             if placement.server == Some(self.id) && is_new {
@@ -191,24 +214,43 @@ impl Node {
                 let backoff =
                     count.checked_sub(2).map_or(Duration::ZERO, |more| (BACKOFF * (1 << more.min(8))).min(MAX_BACKOFF));
                 self.ran.insert(zone, placement.epoch);
-                let hosted =
-                    Hosted { epoch: placement.epoch, players: 0, is_loading: true, start_at: Some(at + backoff) };
-                self.hosted.insert(zone, hosted);
+                let (epoch, followers, start_at) = (placement.epoch, Followers::default(), Some(at + backoff));
+                self.hosted.insert(zone, Hosted { epoch, players: 0, followers, is_loading: true, start_at });
             }
             let Some(hosted) = self.hosted.get(&zone).filter(|hosted| hosted.start_at.is_none()) else { continue };
             if is_news {
                 self.actions.push(Action::Deliver(zone, Input::Directory(directory.clone())));
             }
             if let Some(to) = placement.target.filter(|&to| hosted.epoch == placement.epoch && to != self.id) {
-                self.actions.push(Action::Send(to, Message::MigrationOffer { zone, at: now }));
+                self.actions.push(Action::Send(to, Message::MigrationOffer { zone, at: now, world }));
             }
         }
         self.handle_time(now);
     }
 
+    /// Takes what came of an [`Action::World`].
+    pub fn handle_world(&mut self, now: Duration, number: WorldNumber, outcome: WorldOutcome) {
+        if self.worlds.handle_outcome(now, number, outcome) {
+            let running = self.hosted.iter().filter(|(_, hosted)| hosted.start_at.is_none());
+            for zone in running.map(|(&zone, _)| zone).collect::<Vec<_>>() {
+                self.deliver_world(zone);
+            }
+            self.actions.extend(self.worlds.current().cloned().map(Action::Switch));
+            self.handle_time(now);
+        }
+        self.actions.extend(self.worlds.take_tasks().into_iter().map(Action::World));
+    }
+
+    fn deliver_world(&mut self, zone: ZoneId) {
+        if let Some((world, worlds)) = self.worlds.current().zip(self.directory.worlds.as_ref()) {
+            self.actions.push(Action::Deliver(zone, Input::World(world.clone(), worlds.switch_at)));
+        }
+    }
+
     /// Starts what has waited, repeats migrations, and ends a drain. Call it several times a second.
     pub fn handle_time(&mut self, now: Duration) {
         self.panics.retain(|_, (_, at)| now < *at + PANIC_MEMORY);
+        self.worlds.handle_time(now);
         while self.news.pop_front_if(|(at, _)| now > *at + NEWS_MEMORY).is_some() {}
         self.migrations.retain(|&zone, migration| {
             if now > migration.sent_at + MIGRATION_REPEAT {
@@ -227,14 +269,16 @@ impl Node {
         let mut heirs = heirs.iter().filter(|_| is_unguided).cycle().skip((now.subsec_millis() / 100) as usize);
         let must_close =
             self.drain_since.is_some_and(|since| now > since + if has_heirs { MOVE_LIMIT } else { LINGER });
+        let world = self.worlds.running();
+        let has_world = world == self.directory.world();
         for (&zone, hosted) in &mut self.hosted {
-            if hosted.start_at.take_if(|at| now >= *at).is_some() {
-                let directory = self.directory.clone();
-                self.actions.push(Action::Start(Start { zone, epoch: hosted.epoch, directory, image: None }));
+            if hosted.start_at.take_if(|at| now >= *at && has_world).is_some() {
+                let (directory, worlds) = (self.directory.clone(), self.worlds.for_zone());
+                self.actions.push(Action::Start(Start { zone, epoch: hosted.epoch, directory, image: None, worlds }));
             } else if must_close {
                 self.actions.push(Action::Deliver(zone, Input::Close));
             } else if let Some(&heir) = heirs.next() {
-                self.actions.push(Action::Send(heir, Message::MigrationOffer { zone, at: now }));
+                self.actions.push(Action::Send(heir, Message::MigrationOffer { zone, at: now, world }));
             }
         }
         let is_hosting = self.hosted.values().any(|hosted| hosted.start_at.is_none());
@@ -251,11 +295,15 @@ impl Node {
     /// Takes a message from another server or a gateway.
     pub fn handle_message(&mut self, now: Duration, from: ServerId, message: Message) {
         match message {
-            Message::MigrationOffer { zone, at } if self.drain_since.is_none() => {
-                self.actions.push(Action::Send(from, Message::MigrationAccept { zone, at }));
+            Message::MigrationOffer { zone, at, world }
+                if self.drain_since.is_none() && world == self.worlds.running() =>
+            {
+                self.actions.push(Action::Send(from, Message::MigrationAccept { zone, at, world }));
             }
-            Message::MigrationAccept { zone, at }
-                if now.saturating_sub(at) < PROMPT && self.hosted.contains_key(&zone) =>
+            Message::MigrationAccept { zone, at, world }
+                if now.saturating_sub(at) < PROMPT
+                    && self.hosted.contains_key(&zone)
+                    && world == self.worlds.running() =>
             {
                 self.actions.push(Action::Deliver(zone, Input::Migrate(from)));
             }
@@ -276,14 +324,17 @@ impl Node {
         let mut listeners = vec![from];
         if self.ran.get(&zone).is_none_or(|&ran| ran < epoch) && epoch >= self.routes.epoch(zone) {
             self.ran.insert(zone, epoch);
-            self.hosted.insert(zone, Hosted { epoch, players: 0, is_loading: false, start_at: None });
+            let followers = Followers { world: self.worlds.running(), ..Followers::default() };
+            self.hosted.insert(zone, Hosted { epoch, players: 0, followers, is_loading: false, start_at: None });
             self.routes.learn(zone, epoch, Some(self.id));
             self.actions.push(Action::Start(Start {
                 zone,
                 epoch,
                 directory: self.directory.clone(),
                 image: Some(image),
+                worlds: self.worlds.for_zone(),
             }));
+            self.deliver_world(zone);
             self.actions.extend(self.news.iter().map(|(_, news)| Action::Deliver(zone, Input::News(news.clone()))));
             self.tally.add(Count::Migrations, 1);
             listeners.extend(self.directory.servers.keys().filter(|&&id| id != from && id != self.id));
@@ -357,7 +408,8 @@ impl Node {
             (Event::News(news), _) => self.publish(now, news),
             (Event::Warn(text), _) => self.actions.push(Action::Warn(zone, text)),
             (_, None) => {}
-            (Event::Players(players), Some(hosted)) => {
+            (Event::Players(players, followers), Some(hosted)) => {
+                hosted.followers = followers;
                 hosted.players = players;
                 hosted.is_loading = false;
             }

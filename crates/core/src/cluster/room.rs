@@ -91,10 +91,11 @@ mod tests {
             role: Role::Zone(String::new()),
             draining: false,
             load: players,
-            holdings: vec![Holding { zone: ZONE, epoch, players, is_loading: false }],
+            holdings: vec![Holding { zone: ZONE, epoch, players, is_loading: false, followers: Default::default() }],
             dropped: Vec::new(),
             runs_actors: true,
             revision: 0,
+            worlds: None,
         };
         let placement = Placement { map: 0, server: Some(id), epoch, target: None };
         Cluster {

@@ -10,15 +10,19 @@ use rand::{Rng, SeedableRng};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::notice::Versions;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, ServerId, ZoneId};
 
 use tickmesh_world::World;
 
 use super::actor::Address;
+use super::worlds::{Followers, WorldReport, Worlds};
 use super::{Epoch, Settings};
 
 /// How often a server reports. Every reply is a whole directory, so nothing depends on any one of them.
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
+/// The same during a publish, each step of which waits for one.
+pub const PUBLISHING_HEARTBEAT: Duration = Duration::from_millis(80);
 
 /// Where a zone runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,9 +79,32 @@ pub struct Directory {
     pub needs: Capabilities,
     /// How zones treat players.
     pub settings: Settings,
+    /// Which world to run. Release 1 has only the one that each server was started with.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub worlds: Option<Worlds>,
 }
 
 impl Directory {
+    /// The world that zones are to run.
+    pub fn world(&self) -> WorldNumber {
+        self.worlds.as_ref().map_or(WorldNumber::UNPUBLISHED, |worlds| worlds.current.number)
+    }
+
+    /// The same, or the one that is being published.
+    pub fn newest_world(&self) -> WorldNumber {
+        self.worlds.as_ref().and_then(|worlds| worlds.next).map_or(self.world(), |next| next.number)
+    }
+
+    /// Whether some zone has yet to go over to the newest world.
+    pub fn is_publishing(&self) -> bool {
+        self.worlds.as_ref().is_some_and(|worlds| worlds.next.is_some() || !worlds.is_settled)
+    }
+
+    /// Whether a client can download a world. While no gateway is listed, one that serves packs may be on its way.
+    pub fn serves_packs(&self) -> bool {
+        self.worlds.as_ref().is_some_and(|worlds| !worlds.urls.is_empty() || self.gateways.is_empty())
+    }
+
     /// The server that should run an actor. When a server comes or goes, only its own share of the actors moves.
     pub(crate) fn home_of(&self, actor: &Address) -> Option<ServerId> {
         let hash = FxBuildHasher.hash_one((&actor.kind, &actor.key));
@@ -111,6 +138,9 @@ pub struct Holding {
     /// Whether it still waits for its saved entities, or to restart after a panic.
     #[serde(default)]
     pub is_loading: bool,
+    /// How they stand to a publish.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub followers: Followers,
 }
 
 /// What kind of server it is, and how to reach it.
@@ -143,4 +173,7 @@ pub struct Report {
     /// Whether it runs shared actors.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub runs_actors: bool,
+    /// What it has of the worlds. A server of release 1 cannot change its own.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub worlds: Option<WorldReport>,
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::notice::Goodbye;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, EntityId, ZoneId};
 
 use super::actor::Address;
@@ -34,12 +35,23 @@ pub enum Message {
         #[serde(rename = "letter")]
         message: ZoneMessage,
     },
-    /// The sender would move this zone to the receiver, if that is awake and not stopping. `at` is the sender's time.
+    /// The sender would move this zone to the receiver, if that is awake and not stopping. `at` is the sender's time,
+    /// and `world` is what it runs.
     #[serde(rename = "Knock")]
-    MigrationOffer { zone: ZoneId, at: Duration },
-    /// The answer to an offer, with its time.
+    MigrationOffer {
+        zone: ZoneId,
+        at: Duration,
+        #[serde(default, skip_serializing_if = "super::is_default")]
+        world: WorldNumber,
+    },
+    /// The answer to an offer, with its time and world.
     #[serde(rename = "Invite")]
-    MigrationAccept { zone: ZoneId, at: Duration },
+    MigrationAccept {
+        zone: ZoneId,
+        at: Duration,
+        #[serde(default, skip_serializing_if = "super::is_default")]
+        world: WorldNumber,
+    },
     /// A running zone, for the receiver to go on with at this epoch.
     #[serde(rename = "Shipment")]
     Migration {
@@ -113,12 +125,25 @@ pub struct Attach {
     /// Its client's.
     #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
     pub(crate) capabilities: Capabilities,
+    /// The level version of its client's world.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) level: Option<u64>,
 }
 
 impl Attach {
     /// The start of a search.
     pub(crate) fn new(ticket: Ticket, link: Link, capabilities: Capabilities) -> Self {
         let search = Search::FromGuess;
-        Self { ticket, link, search, hops: 0, sent_at: None, waited: Duration::ZERO, via_gateway: false, capabilities }
+        Self {
+            ticket,
+            link,
+            search,
+            hops: 0,
+            sent_at: None,
+            waited: Duration::ZERO,
+            via_gateway: false,
+            capabilities,
+            level: None,
+        }
     }
 }

@@ -32,6 +32,7 @@ mod tests;
 pub mod ticket;
 pub(crate) mod travel;
 pub mod unique;
+pub mod worlds;
 pub(crate) mod zone;
 
 use bytes::Bytes;
@@ -58,6 +59,11 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     // The decoder refuses the level that it is given.
     decoder.set_max_depth(MAX_NESTING + 1);
     T::deserialize(&mut decoder).map_err(|error| error.to_string())
+}
+
+/// For a field that is left out unless it has been set, as release 1 leaves it out.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// An event of the game's, as clients get it.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::course::Courses;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{EntityId, ZoneId};
 
 use super::Epoch;
@@ -44,6 +45,8 @@ pub(crate) enum Mail {
     Handoff(Handoff),
     /// A door, and whether to open it.
     Door(u16, bool),
+    /// The same by name, once worlds are published and two zones may differ in theirs.
+    NamedDoor(String, bool),
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -55,6 +58,9 @@ pub(crate) struct Status {
     /// All that the sender knows of its map's platforms.
     #[serde(default, skip_serializing_if = "Courses::is_empty")]
     pub(crate) courses: Courses,
+    /// The sender's, by which its doors and platforms are numbered.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) world: WorldNumber,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -115,4 +121,7 @@ pub(crate) struct Travellers {
     pub(crate) entities: Vec<EntityImage>,
     #[serde(rename = "seat")]
     pub(crate) player: Option<PlayerImage>,
+    /// The one that they left.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) world: WorldNumber,
 }

@@ -1,6 +1,7 @@
 //! Which entity stands at which marker.
 
 use glam::Vec3;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::EntityId;
 
@@ -28,4 +29,36 @@ pub(crate) struct Placed {
     pub(crate) properties: u64,
     /// Whether the rules have yet to be told of the entity at all.
     pub(crate) is_new: bool,
+}
+
+/// Which entity stands at which marker of one world, on the maps that always run.
+#[derive(Debug, Default)]
+pub struct Placements {
+    markers: FxHashMap<EntityId, MarkerIndex>,
+    retired: FxHashSet<EntityId>,
+}
+
+#[derive(Debug)]
+struct MarkerIndex {
+    map: u16,
+    marker: usize,
+}
+
+impl Placements {
+    pub(crate) fn add(&mut self, entity: EntityId, map: u16, marker: usize) {
+        self.markers.insert(entity, MarkerIndex { map, marker });
+    }
+
+    pub(crate) fn retire(&mut self, entity: EntityId) {
+        self.retired.insert(entity);
+    }
+
+    pub(crate) fn marker_index(&self, entity: EntityId, map: u16) -> Option<usize> {
+        self.markers.get(&entity).filter(|index| index.map == map).map(|index| index.marker)
+    }
+
+    /// Whether this world lacks an entity's marker. The entity then waits in the database, in case that comes back.
+    pub(crate) fn is_retired(&self, entity: EntityId) -> bool {
+        self.retired.contains(&entity)
+    }
 }

@@ -16,6 +16,7 @@ use tickmesh_wire::{
 use super::ledger::Balance;
 use super::ticket::SessionId;
 use super::travel::{Journey, Place};
+use super::worlds::ClientWorld;
 
 /// The way to a client.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,14 +50,13 @@ pub(crate) struct PlayerImage {
     #[serde(default)]
     pub(crate) window: VecDeque<(Duration, LinkCounts)>,
     /// The hash of the catalog that its client has.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "super::is_default")]
     pub(crate) catalog: u64,
+    /// The same of the worlds that it has been offered.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) offers: u64,
     #[serde(rename = "copy")]
     pub(crate) inputs: Option<InputsImage>,
-}
-
-fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
-    *number == T::default()
 }
 
 impl Plausible for PlayerImage {
@@ -93,6 +93,8 @@ pub(crate) struct AvatarImage {
     pub(crate) left_at: Option<Duration>,
     #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
     pub(crate) capabilities: Capabilities,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) world: ClientWorld,
 }
 
 /// What a packet said: its tick, and the slots that it updated, each with the age of its update.
@@ -171,7 +173,7 @@ pub(crate) struct SlotImage {
     /// The entity's generation, and whether the client owns it.
     pub(crate) variant: (u32, bool),
     /// A bit for each owner-only field that it is shown, if it does not.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "super::is_default")]
     pub(crate) shown: u32,
 }
 

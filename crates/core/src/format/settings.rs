@@ -26,12 +26,8 @@ pub struct Settings {
     /// Open instances that one player has opened.
     pub instances_per_player: u32,
     /// Players in the whole world, past which control issues no tokens. Zero is no limit.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "super::is_default")]
     pub world_capacity: u32,
-}
-
-fn is_zero(number: &u32) -> bool {
-    *number == 0
 }
 
 impl Default for Settings {

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{EntityId, Tick, ZoneId};
 
 use super::Epoch;
@@ -108,6 +109,8 @@ pub struct NewInstance {
     pub key: Option<String>,
     /// The index of its map.
     pub map: u16,
+    /// The world that has the map there. Nothing is opened unless that is the present one.
+    pub world: WorldNumber,
     /// The player who wants to go there, unless an operator asks.
     pub opener: Option<EntityId>,
     /// How many instances the cluster may have.
@@ -232,6 +235,9 @@ pub enum Request {
     OpenInstance(NewInstance),
     /// Closes the instance that asks.
     CloseInstance,
+    /// Removes the zone that asks, which `world` lacks, unless that is no longer the present one. What is still saved
+    /// in it goes to `heir`.
+    CloseZone { world: WorldNumber, heir: ZoneId },
 }
 
 /// What a checkpoint found.
@@ -284,7 +290,7 @@ pub enum Reply {
     Exchanged(Exchanged),
     /// To `Poll`.
     Polled(Polled),
-    /// To `Refuse`, `OpenInstance` and `CloseInstance`.
+    /// To `Refuse`, `OpenInstance`, `CloseInstance` and `CloseZone`.
     Done,
     /// To `OpenInstance`: the instance that stays closed, who asked for it, and the limit that it would pass.
     NotOpened(ZoneId, Option<EntityId>, TravelFailure),

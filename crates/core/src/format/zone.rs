@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::course::Courses;
 use tickmesh_wire::notice::Goodbye;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{EntityId, Plausible, Tick, ZoneId};
 
 use super::effect::{CallReply, Post};
@@ -51,6 +52,14 @@ pub(crate) struct ZoneImage {
     /// The ids of the news that it has lately had, which its next server may give it again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) news: Vec<u64>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) world: WorldNumber,
+    /// Its index in that world, if the directory may no longer say.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) map: Option<u16>,
+    /// Whether it had yet to go through its entities after a publish.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) is_resettling: bool,
 }
 
 impl Plausible for ZoneImage {

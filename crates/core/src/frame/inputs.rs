@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use tickmesh_wire::input::Input;
 use tickmesh_wire::snapshot::SnapCause;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{EntityId, InputNumber, Tick};
 
 /// The ticks of one pass. There is more than one only if the zone is late.
@@ -26,12 +27,15 @@ pub(crate) struct Inputs {
     pub(crate) moves: Vec<Move>,
     /// Pilots who have gone silent, so that their ships return to the server.
     pub(crate) silent_pilots: Vec<EntityId>,
+    /// Players whose clients are ready for a world.
+    pub(crate) downloads: Vec<(EntityId, WorldNumber)>,
 }
 
 impl Inputs {
     pub(crate) fn append(&mut self, later: &mut Self) {
         self.commands.append(&mut later.commands);
         self.silent_pilots.append(&mut later.silent_pilots);
+        self.downloads.append(&mut later.downloads);
         if self.moves.is_empty() {
             std::mem::swap(&mut self.moves, &mut later.moves);
         }
@@ -42,6 +46,7 @@ impl Inputs {
         self.commands.retain(|(id, _)| *id != player);
         self.moves.retain(|one| one.player != player);
         self.silent_pilots.retain(|id| *id != player);
+        self.downloads.retain(|(id, _)| *id != player);
     }
 }
 

@@ -12,6 +12,7 @@ use tickmesh_wire::ability::Status;
 use tickmesh_wire::course::Courses;
 use tickmesh_wire::motion::Motion;
 use tickmesh_wire::snapshot::{Mode, SnapCause};
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, EntityId, Tick};
 use tickmesh_world::Rect;
 
@@ -90,6 +91,8 @@ pub(crate) struct OwnState {
     pub(crate) mode: Mode,
     pub(crate) status: Option<Arc<Status>>,
     pub(crate) capabilities: Capabilities,
+    /// The zone's world, if its client has yet to go over to that.
+    pub(crate) new_world: Option<WorldNumber>,
 }
 
 /// A zone after a tick. Any number of threads may read it while the zone goes on.
@@ -130,6 +133,11 @@ impl Frame {
             specials: 0,
             courses: Arc::default(),
         }
+    }
+
+    /// It finds nothing by place until it is next finished.
+    pub(crate) fn set_bounds(&mut self, bounds: Rect, cell_m: f32) {
+        self.grid = Grid::new(bounds, cell_m);
     }
 
     pub(crate) fn tick(&self) -> Tick {

@@ -16,8 +16,8 @@ pub use tickmesh_wire::schema::{Ballistics, Field, FieldType, Shape, Size, Solid
 pub use tickmesh_wire::snapshot::{FlightLimits, Mode};
 pub use tickmesh_wire::{Delivery, EntityId, TickRate, Tuning, ZoneId};
 pub use tickmesh_world::{
-    Area, DVec3, Door, Hull, IVec3, Level, Map, Marker, Movement, Placement, Platform, Properties, Quat, Rect, Spawn,
-    Stop, Surroundings, Triangle, Vec2, Vec3, Volume, World, WorldError, ZoneArea, walk,
+    Area, DVec3, Data, Door, Hull, IVec3, Level, Map, Marker, Movement, Placement, Platform, Properties, Quat, Rect,
+    Spawn, Stop, Surroundings, Triangle, Vec2, Vec3, Volume, World, WorldError, ZoneArea, walk,
 };
 
 pub use self::harness::Harness;

@@ -16,14 +16,15 @@ use crate::cluster::placement::{Change, Cluster, ServerRow};
 use crate::format::Epoch;
 use crate::format::directory::{Placement, Report};
 use crate::format::ledger::{Balance, Holder, Outcome, Transfer};
+use crate::format::placement::Placements;
 use crate::format::storage::{
     Character, Checkpoint, Checkpointed, Doors, Fence, NewInstance, Orphan, Reply, Request, Row, TransferRequest,
 };
 use crate::format::ticket::SessionId;
 use crate::format::travel::TravelFailure;
 use crate::format::unique::Unique;
+use crate::format::worlds::{Publications, Redrawing};
 use crate::persistence::Placing;
-use crate::simulation::Placements;
 use crate::simulation::rules::Rules;
 
 /// Everything that the database would hold.
@@ -35,6 +36,7 @@ pub struct MemoryStore {
     pub skips_compare_and_swap: bool,
     counter: u32,
     cluster: Cluster,
+    publications: Publications,
     populated: Vec<ZoneId>,
     instances: BTreeMap<ZoneId, NewInstance>,
     /// By map, instance and name.
@@ -51,13 +53,25 @@ impl MemoryStore {
     /// Adds zones that wait for a server.
     pub fn add_zones(&mut self, zones: impl IntoIterator<Item = (ZoneId, u16)>) {
         for (zone, map) in zones {
-            self.cluster.zones.entry(zone).or_insert(Placement {
-                map,
-                server: None,
-                epoch: Epoch::default(),
-                target: None,
-            });
+            let new = Placement { map, server: None, epoch: Epoch::default(), target: None };
+            self.cluster.zones.entry(zone).or_insert(new).map = map;
         }
+    }
+
+    /// The versions of the world.
+    pub fn publications(&self) -> &Publications {
+        &self.publications
+    }
+
+    /// Replaces them, and with them the zones if there is a new world.
+    pub fn set_publications(&mut self, publications: Publications, redrawing: Option<&Redrawing>) {
+        self.publications = publications;
+        let Some(redrawing) = redrawing else { return };
+        for placement in self.cluster.zones.values_mut() {
+            placement.map = redrawing.map(placement.map);
+        }
+        self.add_zones(redrawing.zones.iter().copied());
+        self.populated.extend(&redrawing.heirs);
     }
 
     /// Gives each of a world's markers its entity.
@@ -205,14 +219,35 @@ impl MemoryStore {
                 Reply::Done
             }
             Request::OpenInstance(instance) => self.open_instance(instance),
-            Request::CloseInstance => {
-                self.cluster.zones.remove(&fence.zone);
-                self.instances.remove(&fence.zone);
-                self.populated.retain(|&zone| zone != fence.zone);
-                self.open_doors.retain(|(_, instance, _)| *instance != Some(fence.zone));
-                self.rows.retain(|id, row| id.is_character() || row.zone != fence.zone);
+            Request::CloseZone { world, heir } => {
+                if world == self.publications.world() {
+                    self.close_zone(fence.zone, heir);
+                }
                 Reply::Done
             }
+            Request::CloseInstance => {
+                self.close_instance(fence.zone);
+                Reply::Done
+            }
+        }
+    }
+
+    fn close_instance(&mut self, instance: ZoneId) {
+        self.cluster.zones.remove(&instance);
+        self.instances.remove(&instance);
+        self.populated.retain(|&zone| zone != instance);
+        self.open_doors.retain(|(_, zone, _)| *zone != Some(instance));
+        self.rows.retain(|id, row| id.is_character() || row.zone != instance);
+    }
+
+    fn close_zone(&mut self, zone: ZoneId, heir: ZoneId) {
+        if self.instances.contains_key(&zone) {
+            return self.close_instance(zone);
+        }
+        self.cluster.zones.remove(&zone);
+        for row in self.rows.values_mut().filter(|row| !row.id.is_character() && row.zone == zone) {
+            row.zone = heir;
+            row.zone_generation = 0;
         }
     }
 
@@ -229,7 +264,7 @@ impl MemoryStore {
     fn open_instance(&mut self, instance: NewInstance) -> Reply {
         let NewInstance { zone, map, opener, max_instances, max_per_player, .. } = instance;
         let own = self.instances.values().filter(|other| opener.is_some() && other.opener == opener).count();
-        if self.cluster.zones.contains_key(&zone) {
+        if self.cluster.zones.contains_key(&zone) || instance.world != self.publications.world() {
             return Reply::Done;
         } else if own >= max_per_player as usize {
             return Reply::NotOpened(zone, opener, TravelFailure::TooManyOwnInstances);

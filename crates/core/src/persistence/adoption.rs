@@ -13,7 +13,10 @@ use crate::simulation::{Entity, Simulation};
 pub(super) enum Adoption {
     /// It came over a border while its row waited, and what is here is the newer state.
     Here,
-    Admit(Box<Entity>),
+    Admit {
+        entity: Box<Entity>,
+        is_from_other_level: bool,
+    },
     /// It is of another map, and a changed world has left it here.
     PassOn(ZoneId),
     /// It was despawned, and its payments had yet to end.
@@ -24,8 +27,7 @@ pub(super) enum Adoption {
     Homeless(String),
 }
 
-/// `level` is the version of the level that runs.
-pub(super) fn consider(row: &Row, simulation: &Simulation, level: u64) -> Adoption {
+pub(super) fn consider(row: &Row, simulation: &Simulation) -> Adoption {
     let own = simulation.scene().own(row.id);
     if own.is_some_and(|entity| entity.epoch.generation.checked_add(1) == Some(row.epoch.generation)) {
         return Adoption::Here;
@@ -49,14 +51,15 @@ pub(super) fn consider(row: &Row, simulation: &Simulation, level: u64) -> Adopti
         };
     }
     entity.board(ride.and_then(|ride| by_name::load_ride(&ride, site.map())));
-    if saved_level == Some(level)
+    let is_from_other_level = saved_level != Some(site.level());
+    if !is_from_other_level
         || entity.motion.ride.is_some()
         || find_footing(&mut entity, site.world(), site.map(), rules)
     {
-        Adoption::Admit(Box::new(entity))
+        Adoption::Admit { entity: Box::new(entity), is_from_other_level }
     } else if let Some(marker) = site.marker_of(&entity) {
         entity.jump_to(marker.position);
-        Adoption::Admit(Box::new(entity))
+        Adoption::Admit { entity: Box::new(entity), is_from_other_level }
     } else {
         Adoption::Homeless(format!("this level has no ground at {:.1}, where it was saved", place.position))
     }

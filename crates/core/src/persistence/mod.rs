@@ -33,7 +33,7 @@ use crate::format::effect::Effect;
 use crate::format::storage::{Checkpoint, Checkpointed, Doors, MAX_PIECE_BYTES, Request, Row};
 use crate::format::zone::SaverImage;
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, Simulation, markers};
+use crate::simulation::{Entity, Simulation, Site, markers, switch};
 use crate::tally::Count;
 
 /// A creature that has only moved is saved once in so many rounds, since thousands may roam.
@@ -43,14 +43,22 @@ const ROAMING_ROUNDS: u64 = 10;
 const LOCK_MEMORY: Duration = Duration::from_secs(15);
 
 /// Saves a zone's entities and doors, and brings back those that are live nowhere.
+#[derive(Default)]
 pub(crate) struct Checkpoints {
     saver: Saver,
-    /// The version of the level, which goes in each row.
-    level: u64,
     /// The saved entities that belong here, and could not be loaded.
     unloadable: BTreeSet<EntityId>,
     /// When each row was lately found locked.
     locked: BTreeMap<EntityId, Duration>,
+}
+
+/// The last request of a zone that nobody needs.
+fn closing(site: &Site) -> Request {
+    if site.is_retired() {
+        Request::CloseZone { world: site.number(), heir: site.map().zones[0].id }
+    } else {
+        Request::CloseInstance
+    }
 }
 
 /// What the zone must do about the database's answer to a checkpoint.
@@ -63,10 +71,6 @@ pub(crate) struct Saved {
 }
 
 impl Checkpoints {
-    pub(crate) fn new(level: u64) -> Self {
-        Self { saver: Saver::default(), level, unloadable: BTreeSet::new(), locked: BTreeMap::new() }
-    }
-
     /// `occupied_at` is when the zone last had a player.
     pub(crate) fn take_image(&mut self, occupied_at: Duration) -> SaverImage {
         std::mem::take(&mut self.saver).into_image(occupied_at)
@@ -79,10 +83,6 @@ impl Checkpoints {
                 self.saver.note_door(door);
             }
         }
-    }
-
-    pub(crate) fn set_level(&mut self, level: u64) {
-        self.level = level;
     }
 
     /// Where saving stands.
@@ -134,27 +134,42 @@ impl Checkpoints {
         simulation: &Simulation,
         outbox: &mut Outbox,
     ) -> Option<Row> {
-        let row = rows::to_row(entity, simulation, outbox.epoch().generation, self.level).ok()?;
+        let row = rows::to_row(entity, simulation, outbox.epoch().generation).ok()?;
         self.keep(row.clone(), outbox);
         Some(row)
     }
 
-    /// For a zone that has moved to a server with another world file.
-    pub(crate) fn follow_markers(&mut self, simulation: &mut Simulation, outbox: &mut Outbox) {
+    /// Saves and removes the entities whose markers the world lacks.
+    pub(crate) fn retire_entities(&mut self, simulation: &mut Simulation, outbox: &mut Outbox) {
         let own = simulation.scene().iter_all_own().map(|entity| entity.id);
-        let retired: Vec<_> = own.filter(|&id| simulation.site().placements().is_retired(id)).collect();
-        for id in retired {
+        let retired = own.filter(|&id| simulation.site().placements().is_retired(id)).collect();
+        self.put_away(retired, simulation, outbox);
+    }
+
+    /// Leaves entities to the database, from where a zone takes them once they have a place.
+    pub(crate) fn put_away(&mut self, ids: Vec<EntityId>, simulation: &mut Simulation, outbox: &mut Outbox) {
+        for id in ids {
             self.save_leaver(id, simulation, outbox);
             simulation.remove(id);
         }
-        markers::follow_markers(simulation);
+    }
+
+    /// A new world may have a place for what had none, and entities for its new markers.
+    pub(crate) fn handle_new_world(&mut self, simulation: &mut Simulation, outbox: &mut Outbox) {
+        self.retire_entities(simulation, outbox);
+        self.unloadable.clear();
+        self.saver.retry_unloaded();
+        self.saver.save_soon();
+        for door in simulation.site().own_doors() {
+            self.saver.note_door(door);
+        }
     }
 
     /// The row of an own entity, if it is of a kind that is saved and is not too large.
     pub(crate) fn row_of(&mut self, id: EntityId, simulation: &mut Simulation, outbox: &mut Outbox) -> Option<Row> {
         simulation.stamp_row(id);
         let entity = simulation.scene().get(id).filter(|entity| entity.is_saved(simulation.rules()))?;
-        match rows::to_row(entity, simulation, outbox.epoch().generation, self.level) {
+        match rows::to_row(entity, simulation, outbox.epoch().generation) {
             Ok(row) => Some(row),
             Err(why) => {
                 outbox.warn(format!("entity {id} is not saved: {why}"));
@@ -191,7 +206,7 @@ impl Checkpoints {
                 self.saver.send_empty(now, request);
             }
             Due::Round if self.saver.is_saved_for_good() && ending == Ending::Now => {
-                self.saver.send_empty(now, outbox.ask_store(Request::CloseInstance));
+                self.saver.send_empty(now, outbox.ask_store(closing(simulation.site())));
             }
             due @ (Due::Round | Due::Piece) => {
                 let in_transit: BTreeMap<_, _> = in_transit.map(|row| (row.id, row)).collect();
@@ -264,7 +279,8 @@ impl Checkpoints {
         Doors {
             map: site.map().name.clone(),
             instance: site.is_instance().then_some(site.id()),
-            changes: changed.into_iter().map(change).collect(),
+            // Some may have changed in the world before.
+            changes: changed.into_iter().filter(|&door| site.door_owner(door) == Some(site.id())).map(change).collect(),
             wants_open: !self.saver.has_loaded(),
         }
     }
@@ -314,10 +330,13 @@ impl Checkpoints {
     }
 
     fn adopt(&mut self, row: Row, simulation: &mut Simulation, outbox: &mut Outbox) {
-        match adoption::consider(&row, simulation, self.level) {
+        match adoption::consider(&row, simulation) {
             Adoption::Here => simulation.set_epoch(row.id, row.epoch),
-            Adoption::Admit(entity) => {
+            Adoption::Admit { entity, is_from_other_level } => {
                 simulation.admit(*entity);
+                if is_from_other_level {
+                    switch::rescue(simulation, row.id);
+                }
                 if self.saver.has_loaded() {
                     markers::follow_marker(simulation, row.id);
                 }

@@ -34,6 +34,8 @@ pub(crate) struct Revived {
     pub(crate) zone: ZoneId,
     pub(crate) map: u16,
     pub(crate) exit: Option<Place>,
+    /// Whether a wall may have been built where it stands.
+    pub(crate) is_from_other_level: bool,
 }
 
 pub(super) fn to_saved(entity: &Entity, rules: &Rules, map: &Map, rate: TickRate, level: u64) -> SavedEntity {
@@ -65,19 +67,17 @@ pub(super) fn to_saved(entity: &Entity, rules: &Rules, map: &Map, rate: TickRate
 }
 
 /// The entity has just been stamped.
-pub(super) fn to_row(
-    entity: &Entity,
-    simulation: &Simulation,
-    zone_generation: u32,
-    level: u64,
-) -> Result<Row, String> {
+pub(super) fn to_row(entity: &Entity, simulation: &Simulation, zone_generation: u32) -> Result<Row, String> {
+    let site = simulation.site();
     let player = simulation.players().get(entity.id);
     let exit = player.and_then(|player| player.exit().cloned());
     let is_despawned = simulation.scene().get(entity.id).is_none();
     let reason = simulation.players().pending_goodbyes().get(&entity.id).map(|goodbye| goodbye.reason);
     let was_cut_off = matches!(reason, Some(Reason::TimedOut | Reason::TooSlow | Reason::ShuttingDown));
-    let saved = to_saved(entity, simulation.rules(), simulation.site().map(), simulation.site().rate(), level);
-    let saved = format::encode(&SavedEntity { exit, is_despawned, was_cut_off, ..saved });
+    let saved = to_saved(entity, simulation.rules(), site.map(), site.rate(), site.level());
+    // One that has yet to be fitted into a new world is checked when it is loaded.
+    let level = saved.level.filter(|_| !simulation.switch().holds(entity.id));
+    let saved = format::encode(&SavedEntity { exit, level, is_despawned, was_cut_off, ..saved });
     // What waits for the ledger has limits of its own, and must not cost the game its state.
     let awaits_transfer = !entity.receipts.is_empty() || !entity.pending.is_empty();
     let bytes =
@@ -159,8 +159,10 @@ pub(crate) fn revive_character(
 ) -> Result<Revived, String> {
     let row = &character.row;
     let (rules, world) = (simulation.rules(), simulation.site().world());
+    let mut is_from_other_level = false;
     let (mut entity, place, mut ride, exit) = if row.saved.is_some() {
-        let Stored { entity, place, ride, exit, .. } = from_row(row, rules, world.rate, simulation.tick())?;
+        let Stored { entity, place, ride, exit, level, .. } = from_row(row, rules, world.rate, simulation.tick())?;
+        is_from_other_level = level != Some(simulation.site().level());
         (entity, Some(place), ride, exit)
     } else {
         let mut entity = Entity::new(row.id, 0, rules, row.epoch, Motion::default());
@@ -175,18 +177,19 @@ pub(crate) fn revive_character(
         let Some(index) = world.map_index(&place.map) else { continue };
         let map = &world.maps[usize::from(index)];
         let ride = ride.and_then(|ride| by_name::load_ride(&ride, map));
-        let is_open = directory.zones.get(&row.zone).is_some_and(|placement| placement.map == index);
+        let is_open = directory.zones.get(&row.zone).is_some_and(|placement| placement.map == index)
+            && (map.instanced || map.zones.iter().any(|area| area.id == row.zone));
         if (ride.is_some() || has_ground(world, map, place.position)) && (is_open || !map.instanced) {
             let zone = if is_open { row.zone } else { map.zone_at(place.position).id };
             entity.jump_to(place.position);
             entity.board(ride);
-            return Ok(Revived { entity, zone, map: index, exit });
+            return Ok(Revived { entity, zone, map: index, exit, is_from_other_level });
         }
     }
     let spawn = world.maps[0].spawn(row.id.0);
     entity.motion.angles = Angles::from_radians(spawn.yaw, 0.0, 0.0);
     entity.jump_to(spawn.position);
-    Ok(Revived { entity, zone: world.maps[0].zone_at(spawn.position).id, map: 0, exit })
+    Ok(Revived { entity, zone: world.maps[0].zone_at(spawn.position).id, map: 0, exit, is_from_other_level: false })
 }
 
 /// Whether there is ground under a saved position, which a new level may have taken away.

@@ -166,7 +166,7 @@ impl Saver {
         self.last_round.number + 1 + u64::from(self.round.is_some())
     }
 
-    pub(super) fn has_orphans(&self) -> bool {
+    pub(crate) fn has_orphans(&self) -> bool {
         !self.orphans.is_empty()
     }
 
@@ -190,6 +190,10 @@ impl Saver {
 
     pub(super) fn note_unloaded(&mut self, row: &Row) {
         self.unloaded.push(Orphan { id: row.id, generation: row.epoch.generation.saturating_sub(1) });
+    }
+
+    pub(super) fn retry_unloaded(&mut self) {
+        self.orphans.append(&mut self.unloaded);
     }
 
     pub(super) fn note_unsaved(&mut self, rows: usize) {

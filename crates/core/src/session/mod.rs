@@ -22,6 +22,7 @@ mod view;
 mod work;
 mod workspace;
 
+pub(crate) use self::briefing::Offers;
 pub use self::group::Group;
 pub use self::player::Session;
 pub(crate) use self::roster::Roster;

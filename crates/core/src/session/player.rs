@@ -127,7 +127,7 @@ impl Session {
             presence: Presence { is_attached: image.is_attached, heard_at: image.heard_at, was_heard: image.was_heard },
             connection: image.connection,
             welcome: image.welcome,
-            briefing: Briefing::new(image.catalog),
+            briefing: Briefing::new(image.catalog, image.offers),
             buffer: image.inputs.map_or_else(|| JitterBuffer::new(rate, next_tick), |it| it.buffer.into()),
             progress: [None; 2],
             character: Character { place: 0, snap: image.avatar.snap, is_flying },
@@ -162,6 +162,7 @@ impl Session {
             connection: self.connection,
             welcome: self.welcome,
             catalog: self.briefing.catalog(),
+            offers: self.briefing.offers(),
             view: self.view.into(),
             sent_tick: self.sent_tick,
             spares: self.spares.into(),
@@ -303,6 +304,7 @@ impl Session {
                 workspace.batch.inputs.commands.push((self.id, json));
             }
             Message::System(ToServer::Spent(number)) => self.spares.forget(number),
+            Message::System(ToServer::HasWorld(world)) => workspace.batch.inputs.downloads.push((self.id, world)),
             Message::System(ToServer::Corrections { count, total_mm }) => {
                 self.meter.add_corrections(count.into());
                 workspace.outbox.count(Count::Corrections, count.into());
@@ -387,11 +389,11 @@ impl Session {
             return;
         }
         while own.capabilities.contains(Capabilities::ABILITIES)
-            && let Some(message) = self.briefing.poll(&workspace.terms, frame)
+            && let Some(message) = self.briefing.poll(&workspace.terms, frame, own)
         {
             let receipt = self.tell(workspace.now, message);
             // A client that has something to predict with them gets no snapshot before these either.
-            let is_needed = own.status.is_some() || workspace.terms.has_platforms;
+            let is_needed = own.status.is_some() || own.new_world.is_some() || workspace.terms.has_platforms;
             if is_needed && !self.connection.is_delivered(self.welcome) {
                 self.welcome = receipt;
             }

@@ -11,7 +11,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{DropReason, EntityId};
+use tickmesh_world::World;
 
+use super::briefing::Offers;
 use super::group::Group;
 use super::meter::LinkReport;
 use super::player::Session;
@@ -103,7 +105,17 @@ impl Roster {
     }
 
     pub(crate) fn handle_directory(&mut self, directory: Arc<Directory>) {
-        Arc::make_mut(&mut self.terms).directory = directory;
+        let terms = Arc::make_mut(&mut self.terms);
+        terms.offers = Offers::new(&directory);
+        terms.directory = directory;
+    }
+
+    /// The next frame is of this map of this world.
+    pub(crate) fn set_world(&mut self, world: Arc<World>, map: u16) {
+        let terms = Arc::make_mut(&mut self.terms);
+        terms.has_platforms = !world.maps[usize::from(map)].platforms.is_empty();
+        terms.world = world;
+        terms.map = map;
     }
 
     pub(crate) fn link_of(&self, player: EntityId) -> Option<Link> {

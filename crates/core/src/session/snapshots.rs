@@ -83,6 +83,7 @@ impl SnapshotWriter {
             status: to.own.status.clone(),
             pacing: to.pacing,
             switches: switches_near(&world.maps[usize::from(terms.map)], frame.switches(), position),
+            world: to.own.new_world,
         };
         to.view.refresh(viewer, frame, interest, &mut self.scratch);
         let messages_bytes = room / if to.view.is_backlogged() { 5 } else { 2 };

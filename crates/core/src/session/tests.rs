@@ -39,6 +39,7 @@ impl Rig {
         let terms = Terms {
             catalog: Default::default(),
             catalog_hash: 0,
+            offers: Default::default(),
             has_platforms: false,
             world: Arc::new(world),
             directory: Arc::default(),

@@ -12,6 +12,7 @@ use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{Delivery, EntityId, ZoneId};
 use tickmesh_world::World;
 
+use super::briefing::Offers;
 use super::meter::LinkReport;
 use super::player::Session;
 use crate::format::Epoch;
@@ -26,6 +27,8 @@ use crate::frame::{Frame, Inputs, Ticks};
 pub struct Terms {
     pub(crate) world: Arc<World>,
     pub(crate) directory: Arc<Directory>,
+    /// They follow from the directory.
+    pub(crate) offers: Offers,
     pub(crate) zone: ZoneId,
     pub(crate) epoch: Epoch,
     pub(crate) map: u16,

@@ -6,6 +6,8 @@ use std::collections::BTreeSet;
 pub(super) struct Doors {
     open: BTreeSet<u16>,
     border_switches: Vec<u16>,
+    /// Others' doors that were open as the world changed.
+    assumed: Vec<u16>,
     switches: Vec<u16>,
 }
 
@@ -38,9 +40,14 @@ impl Doors {
         self.update_switches();
     }
 
+    pub(super) fn set_assumed(&mut self, doors: Vec<u16>) {
+        self.assumed = doors;
+        self.update_switches();
+    }
+
     fn update_switches(&mut self) {
         self.switches.clear();
-        self.switches.extend(self.open.iter().chain(&self.border_switches));
+        self.switches.extend(self.open.iter().chain(&self.border_switches).chain(&self.assumed));
         self.switches.sort_unstable();
         self.switches.dedup();
     }

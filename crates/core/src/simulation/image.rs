@@ -7,7 +7,7 @@ use tickmesh_wire::{EntityId, Tick};
 
 use super::calls::Calls;
 use super::doors::Doors;
-use super::{Entity, Simulation, courses, travel};
+use super::{Entity, Simulation, courses, switch, travel};
 use crate::format::effect::Post;
 use crate::format::entity::EntityImage;
 use crate::format::player::AvatarImage;
@@ -27,6 +27,7 @@ pub(crate) struct SimulationImage {
     pub(crate) instance_key: Option<String>,
     pub(crate) courses: Courses,
     pub(crate) news: Vec<u64>,
+    pub(crate) is_resettling: bool,
 }
 
 /// Empties a simulation.
@@ -49,6 +50,7 @@ pub(crate) fn take(simulation: &mut Simulation) -> SimulationImage {
         instance_key: simulation.instance_key.take(),
         courses: Courses::clone(simulation.scene.scenery().courses()),
         news: simulation.newsroom.take_image(),
+        is_resettling: simulation.switch.is_resettling(),
     }
 }
 
@@ -70,7 +72,14 @@ pub(crate) fn load(simulation: &mut Simulation, image: SimulationImage) -> Resul
         }
     }
     for (id, session, avatar) in image.players {
+        let is_behind = avatar.world.named != Some(simulation.site.number());
         travel::seat(simulation, id, session, avatar);
+        if is_behind {
+            switch::welcome(simulation, id);
+        }
+    }
+    if image.is_resettling {
+        switch::resettle_all(simulation);
     }
     for (to, post) in image.posts {
         simulation.posts.push(to, post);

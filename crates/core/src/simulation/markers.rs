@@ -1,46 +1,14 @@
 //! Keeps placed entities at their markers.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use tickmesh_wire::EntityId;
 use tickmesh_wire::motion::{Angles, Motion};
-use tickmesh_world::Marker;
+use tickmesh_world::{Map, Marker};
 
 use super::Simulation;
 use super::rules::{Hook, Motor};
 use crate::format::effect::Effect;
 use crate::format::placement::Placed;
-
-/// Which entity stands at which marker of one world, on the maps that always run.
-#[derive(Debug, Default)]
-pub struct Placements {
-    markers: FxHashMap<EntityId, MarkerIndex>,
-    retired: FxHashSet<EntityId>,
-}
-
-#[derive(Debug)]
-struct MarkerIndex {
-    map: u16,
-    marker: usize,
-}
-
-impl Placements {
-    pub(crate) fn add(&mut self, entity: EntityId, map: u16, marker: usize) {
-        self.markers.insert(entity, MarkerIndex { map, marker });
-    }
-
-    pub(crate) fn retire(&mut self, entity: EntityId) {
-        self.retired.insert(entity);
-    }
-
-    pub(crate) fn marker_index(&self, entity: EntityId, map: u16) -> Option<usize> {
-        self.markers.get(&entity).filter(|index| index.map == map).map(|index| index.marker)
-    }
-
-    /// Whether this world lacks an entity's marker. The entity then waits in the database, in case that comes back.
-    pub(crate) fn is_retired(&self, entity: EntityId) -> bool {
-        self.retired.contains(&entity)
-    }
-}
 
 pub(crate) fn describe(marker: &Marker, is_new: bool) -> Box<Placed> {
     let Marker { id, position, yaw, properties, .. } = marker;
@@ -63,12 +31,35 @@ pub(crate) fn motion_at(marker: &Marker) -> Motion {
 pub(super) fn furnish_instance(simulation: &mut Simulation) {
     let site = simulation.site.clone();
     for marker in &site.map().markers {
-        if let Some(kind) = simulation.rules.placed_kind(&marker.name)
-            && let Some(id) = simulation.spawn(kind, motion_at(marker), simulation.rules.default_state())
-            && let Some(entity) = simulation.scene.own_mut(id)
-        {
-            entity.placed = Some(describe(marker, true));
+        furnish(simulation, marker);
+    }
+}
+
+fn furnish(simulation: &mut Simulation, marker: &Marker) {
+    if let Some(kind) = simulation.rules.placed_kind(&marker.name)
+        && let Some(id) = simulation.spawn(kind, motion_at(marker), simulation.rules.default_state())
+        && let Some(entity) = simulation.scene.own_mut(id)
+    {
+        entity.placed = Some(describe(marker, true));
+    }
+}
+
+/// If this is an instance, ends the entities of the markers that its map has lost, and gives the new ones theirs.
+pub(super) fn refurnish_instance(simulation: &mut Simulation, before: &Map) {
+    let site = simulation.site.clone();
+    if !site.is_instance() {
+        return;
+    }
+    let strays = simulation.scene.iter_all_own().filter(|it| it.placed.is_some() && site.marker_of(it).is_none());
+    for id in strays.map(|entity| entity.id).collect::<Vec<_>>() {
+        if let Some(entity) = simulation.scene.own_mut(id) {
+            entity.placed = None;
         }
+        simulation.affect(id, Effect::Despawn);
+    }
+    let known: FxHashSet<_> = before.markers.iter().map(|marker| &marker.id).collect();
+    for marker in site.map().markers.iter().filter(|marker| !known.contains(&marker.id)) {
+        furnish(simulation, marker);
     }
 }
 

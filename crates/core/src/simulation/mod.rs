@@ -32,6 +32,7 @@ mod site;
 mod sleepers;
 mod statuses;
 mod step;
+pub(crate) mod switch;
 mod timers;
 pub(crate) mod travel;
 pub(crate) mod views;
@@ -55,7 +56,6 @@ pub(crate) use self::creatures::Mind;
 use self::doors::Doors;
 pub(crate) use self::entity::Entity;
 pub use self::entity::Revival;
-pub use self::markers::Placements;
 use self::mistakes::Mistakes;
 use self::news::Newsroom;
 pub(crate) use self::output::Output;
@@ -68,6 +68,7 @@ pub(crate) use self::scene::Scene;
 use self::ships::Ships;
 pub(crate) use self::site::Site;
 pub(crate) use self::step::TickInput;
+use self::switch::Switch;
 use self::timers::Timers;
 use self::views::Views;
 use self::watches::Watches;
@@ -106,6 +107,7 @@ pub(crate) struct Simulation {
     /// Set if a kind reports its areas.
     areas: Option<Areas>,
     drives: BTreeMap<u16, Drive>,
+    switch: Switch,
     rng: Xoshiro256PlusPlus,
     /// Apart from the game's, so that what it draws does not depend on where the borders are.
     unique_ids: Xoshiro256PlusPlus,
@@ -138,6 +140,7 @@ impl Simulation {
             newsroom: Newsroom::default(),
             views: Views::default(),
             drives: BTreeMap::new(),
+            switch: Switch::default(),
             rng: Xoshiro256PlusPlus::from_rng(seed),
             unique_ids: Xoshiro256PlusPlus::from_rng(seed),
             is_ledger_busy: false,
@@ -167,6 +170,10 @@ impl Simulation {
 
     pub(crate) fn players(&self) -> &Players {
         &self.players
+    }
+
+    pub(crate) fn switch(&self) -> &Switch {
+        &self.switch
     }
 
     pub(crate) fn views(&self) -> &Views {
@@ -219,7 +226,7 @@ impl Simulation {
             markers::furnish_instance(self);
         }
         markers::follow_markers(self);
-        if !is_populated {
+        if !is_populated && !self.site.is_retired() {
             self.run(Hook::Populate);
         }
         self.run(Hook::Start);
@@ -375,6 +382,9 @@ impl Simulation {
         self.ships().set_flying(player, false);
         self.set_epoch(player, epoch);
         self.players.take_over(player, login);
+        if self.switch.holds(player) {
+            switch::settle_player(self, player);
+        }
         views::show_again(self, player);
         if had_left {
             self.run(Hook::Join(player, Arrival::Login));
@@ -391,6 +401,14 @@ impl Simulation {
 
     pub(crate) fn add_capabilities(&mut self, player: EntityId, capabilities: Capabilities) {
         self.players.add_capabilities(player, capabilities);
+    }
+
+    /// Notes that a client predicts in the zone's world.
+    pub(crate) fn note_world_named(&mut self, id: EntityId) {
+        let world = self.site.number();
+        if self.players.get_mut(id).is_some_and(|player| player.name_world(world)) && self.switch.holds(id) {
+            switch::settle_player(self, id);
+        }
     }
 
     /// Has a player leave at the end of the pass. One that is leaving already keeps its first reason.

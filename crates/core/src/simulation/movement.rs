@@ -12,6 +12,7 @@ use super::players::Players;
 use super::rules::{Motor, Rules};
 use super::scene::Scene;
 use super::ships::Ships;
+use super::switch::Former;
 
 /// A creature on its way gets up to speed within this long, or it would miss its corners.
 const TURN_S: f64 = 1.0 / 16.0;
@@ -22,6 +23,7 @@ pub(super) struct Mover<'a> {
     rules: &'a Rules,
     /// Without the scene's platforms and colliders.
     level: Surroundings<'a>,
+    former: Option<&'a Former>,
 }
 
 impl<'a> Mover<'a> {
@@ -30,8 +32,9 @@ impl<'a> Mover<'a> {
         players: &'a mut Players,
         rules: &'a Rules,
         level: Surroundings<'a>,
+        former: Option<&'a Former>,
     ) -> Self {
-        Self { scene, players, rules, level }
+        Self { scene, players, rules, level, former }
     }
 
     /// Steps an input that follows from the snap with this number, unless there has been another since. The platforms
@@ -41,9 +44,13 @@ impl<'a> Mover<'a> {
             return Acts::default();
         };
         let Some((entity, scenery)) = self.scene.own_in_scenery(player.place()) else { return Acts::default() };
+        let (level, scenery) = match self.former.filter(|former| former.has(id)) {
+            Some(former) => (former.level(), former.scenery()),
+            None => (self.level, scenery),
+        };
         let (surroundings, status) = match player.predicts_abilities() {
-            true => (self.level.with_scenery(scenery, platform_tick), &mut entity.status),
-            false => (self.level, &mut None),
+            true => (level.with_scenery(scenery, platform_tick), &mut entity.status),
+            false => (level, &mut None),
         };
         match player.mode() {
             Mode::Walking => {

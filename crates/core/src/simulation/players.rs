@@ -9,6 +9,7 @@ use tickmesh_wire::entity::HISTORY;
 use tickmesh_wire::input::{Buttons, Input, VIEW_STEPS};
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::snapshot::{Mode, SnapCause};
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, EntityId, Tick, TickRate, ZoneId};
 use tickmesh_world::character::MAX_PLATFORM_LAG_S;
 
@@ -16,7 +17,8 @@ use crate::format::ledger::Balance;
 use crate::format::payment::Balances;
 use crate::format::player::AvatarImage;
 use crate::format::ticket::SessionId;
-use crate::format::travel::{Journey, Place};
+use crate::format::travel::{Destination, Journey, Place};
+use crate::format::worlds::ClientWorld;
 use crate::frame::{Sight, Snap};
 
 /// The longest that a client draws behind its newest snapshot, with room for a round trip that is underestimated.
@@ -37,6 +39,8 @@ pub(crate) struct Login {
     /// Why its client is told where it is.
     pub(crate) cause: SnapCause,
     pub(crate) capabilities: Capabilities,
+    /// The zone's world, if its client is known to have that.
+    pub(crate) world: Option<WorldNumber>,
 }
 
 /// The moment that was on a player's screen at its latest input.
@@ -55,6 +59,7 @@ pub(crate) struct Player {
     buttons: Buttons,
     seen: Option<Seen>,
     capabilities: Capabilities,
+    world: ClientWorld,
     /// The tick that its inputs have reached if every tick in its bank is counted as missed, plus the rewind limit.
     excused_until: Option<Tick>,
     profile: Box<Profile>,
@@ -108,8 +113,31 @@ impl Player {
         self.mode
     }
 
-    pub(super) fn capabilities(&self) -> Capabilities {
+    pub(crate) fn capabilities(&self) -> Capabilities {
         self.capabilities
+    }
+
+    /// The one that its client predicts in, if that is known.
+    pub(crate) fn world(&self) -> Option<WorldNumber> {
+        self.world.named
+    }
+
+    pub(crate) fn follows_world(&self) -> bool {
+        self.capabilities.contains(Capabilities::FOLLOWS_WORLD)
+    }
+
+    /// Whether its client could play in a world now.
+    pub(crate) fn is_ready_for(&self, world: WorldNumber) -> bool {
+        self.world.named == Some(world) || self.world.ready_for >= world && !world.is_unpublished()
+    }
+
+    pub(super) fn note_ready_for(&mut self, world: WorldNumber) {
+        self.world.ready_for = world;
+    }
+
+    /// Returns whether that is news.
+    pub(super) fn name_world(&mut self, world: WorldNumber) -> bool {
+        self.world.named.replace(world) != Some(world)
     }
 
     pub(super) fn predicts_abilities(&self) -> bool {
@@ -323,6 +351,12 @@ impl Players {
         if self.journeys.get(&id)?.zone == zone { self.journeys.remove(&id) } else { None }
     }
 
+    /// Ends every journey, and returns where the rules had sent each player.
+    pub(super) fn take_destinations(&mut self) -> Vec<(EntityId, Destination)> {
+        let journeys = std::mem::take(&mut self.journeys).into_iter();
+        journeys.filter_map(|(id, journey)| Some((id, journey.destination?))).collect()
+    }
+
     pub(super) fn journeys_mut(&mut self) -> impl Iterator<Item = (EntityId, &mut Journey)> {
         self.journeys.iter_mut().map(|(&id, journey)| (id, journey))
     }
@@ -334,7 +368,7 @@ impl Players {
     }
 
     pub(super) fn join(&mut self, id: EntityId, place: usize, exit: Option<Place>, login: Login) {
-        let Login { account, name, session, balances, cause, capabilities } = login;
+        let Login { account, name, session, balances, cause, capabilities, world } = login;
         let profile =
             Profile { account, name, session, balances: BTreeMap::new(), exit, heard: BTreeMap::new(), left_at: None };
         let profile = Box::new(profile);
@@ -345,6 +379,7 @@ impl Players {
             buttons: Buttons::NONE,
             seen: None,
             capabilities,
+            world: ClientWorld { named: world, ..ClientWorld::default() },
             excused_until: None,
             profile,
         };
@@ -373,6 +408,7 @@ impl Players {
             buttons: image.buttons,
             seen: image.seen.map(|(tick, was_clamped)| Seen { tick, was_clamped }),
             capabilities: image.capabilities,
+            world: image.world,
             excused_until: None,
             profile: Box::new(Profile { account, name, session, balances, exit, heard, left_at }),
         };
@@ -403,6 +439,7 @@ impl Players {
             heard,
             left_at,
             capabilities: player.capabilities,
+            world: player.world,
         })
     }
 

@@ -128,7 +128,7 @@ impl Flight {
         let moment = Moment { tick: self.trajectory.launched + until, ignored: [self.shooter, ship], clamped: false };
         let ago_s = (simulation.tick.0 as f64 - moment.tick) * simulation.site.rate().seconds();
         let reach_m = length_m + self.radius_m + simulation.rules.largest_shape_m(&simulation.site.world().tuning);
-        let near = simulation.scene.near(from, reach_m + TARGET_SPEED_M_S * ago_s as f32);
+        let near = simulation.scene.near(from, reach_m + TARGET_SPEED_M_S * ago_s as f32).entities();
 
         let rewind = Rewind::new(simulation, moment);
         let wall = rewind.first_wall(&ray, length_m);

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use glam::Vec3;
+use glam::{Vec3, Vec3Swizzles};
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{EntityId, TickRate, ZoneId};
 use tickmesh_world::{Map, Marker, Rect, Surroundings, World};
 
+use super::Entity;
 use super::mistakes::hint;
-use super::{Entity, Placements};
+use crate::format::placement::Placements;
 use crate::format::travel::{Destination, Journey, Place};
 use crate::frame::LEAVE_MARGIN_M;
+use crate::hosting::LoadedWorld;
 
 /// An entity changes zone only when it is this far over the border, so that one on the line does not flap.
 const HANDOFF_MARGIN_M: f32 = 2.0;
@@ -26,33 +29,60 @@ pub(crate) struct Neighbour {
     pub(crate) switch: u16,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Sort {
+    /// One of the world's zones.
+    Fixed,
+    Instance,
+    /// The world no longer has it, or its map. It passes on what it has, and closes.
+    Retired,
+}
+
 pub(crate) struct Site {
+    number: WorldNumber,
     world: Arc<World>,
+    level: u64,
     placements: Arc<Placements>,
     id: ZoneId,
     map: u16,
     rect: Rect,
-    is_instance: bool,
+    sort: Sort,
     neighbours: Vec<Neighbour>,
 }
 
 impl Site {
-    /// A zone that the world does not have is an instance of `instance_map`.
-    pub(crate) fn new(world: Arc<World>, placements: Arc<Placements>, id: ZoneId, instance_map: Option<u16>) -> Self {
-        let Some((index, area)) = world.zones().find(|(_, area)| area.id == id) else {
-            let map = instance_map.filter(|&map| usize::from(map) < world.maps.len()).unwrap_or(0);
-            let rect = world.maps[usize::from(map)].zones[0].rect;
-            return Self { world, placements, id, map, rect, is_instance: true, neighbours: Vec::new() };
-        };
-        let rect = area.rect;
-        let map = &world.maps[usize::from(index)];
-        let mut neighbours = Vec::new();
-        for (at, other) in map.zones.iter().enumerate() {
-            if other.id != id && other.rect.gap_m(&rect) <= sight_m(&world) + HANDOFF_MARGIN_M {
-                neighbours.push(Neighbour { id: other.id, rect: other.rect, switch: map.border_switch(at) });
+    /// A zone that the world does not have is on `other_map`, or failing that on the first.
+    pub(crate) fn new(loaded: LoadedWorld, id: ZoneId, other_map: Option<u16>) -> Self {
+        let LoadedWorld { number, world, placements } = loaded;
+        let other = other_map.and_then(|index| Some((index, world.maps.get(usize::from(index))?)));
+        let (map, rect, sort) = match (world.zones().find(|(_, area)| area.id == id), other) {
+            (Some((index, area)), _) => (index, area.rect, Sort::Fixed),
+            (None, Some((index, map))) if map.instanced => (index, map.zones[0].rect, Sort::Instance),
+            (None, other) => {
+                let (index, map) = other.unwrap_or((0, &world.maps[0]));
+                let (min, max) = map.level.bounds();
+                (index, Rect { min: min.xz(), max: max.xz() }, Sort::Retired)
             }
-        }
-        Self { world, placements, id, map: index, rect, is_instance: false, neighbours }
+        };
+        let neighbours = if sort == Sort::Fixed { find_neighbours(&world, map, id, rect) } else { Vec::new() };
+        Self { number, level: world.level_version(), world, placements, id, map, rect, sort, neighbours }
+    }
+
+    pub(crate) fn number(&self) -> WorldNumber {
+        self.number
+    }
+
+    /// The world's level version.
+    pub(crate) fn level(&self) -> u64 {
+        self.level
+    }
+
+    pub(crate) fn shared_world(&self) -> &Arc<World> {
+        &self.world
+    }
+
+    pub(crate) fn is_retired(&self) -> bool {
+        self.sort == Sort::Retired
     }
 
     pub(crate) fn id(&self) -> ZoneId {
@@ -82,7 +112,7 @@ impl Site {
     /// The marker that an entity or a ghost was placed at.
     pub(crate) fn marker_of(&self, entity: &Entity) -> Option<&Marker> {
         let markers = &self.map().markers;
-        if self.is_instance {
+        if self.is_instance() {
             let placed = entity.placed.as_ref()?;
             markers.iter().find(|marker| marker.id == placed.marker)
         } else {
@@ -90,16 +120,17 @@ impl Site {
         }
     }
 
-    pub(crate) fn rect(&self) -> Rect {
-        self.rect
-    }
-
     pub(crate) fn is_instance(&self) -> bool {
-        self.is_instance
+        self.sort == Sort::Instance
     }
 
     pub(crate) fn neighbours(&self) -> &[Neighbour] {
         &self.neighbours
+    }
+
+    /// All that its players can see.
+    pub(super) fn sight_bounds(&self) -> Rect {
+        Rect { min: self.rect.min - self.sight_m(), max: self.rect.max + self.sight_m() }
     }
 
     /// Whatever is this close to a zone may be in view of one of its players.
@@ -113,18 +144,21 @@ impl Site {
 
     /// The zone of this map that a position belongs to.
     pub(super) fn zone_at(&self, position: Vec3) -> ZoneId {
-        if self.is_instance { self.id } else { self.map().zone_at(position).id }
+        if self.is_instance() { self.id } else { self.map().zone_at(position).id }
     }
 
     /// The zone that takes over an entity at a position, if that is well over a border.
     #[inline]
     pub(crate) fn next_owner(&self, position: Vec3) -> Option<ZoneId> {
+        if self.is_retired() {
+            return Some(self.map().zone_at(position).id);
+        }
         let outside_m = self.rect.distance_m(position);
-        let area = (outside_m > HANDOFF_MARGIN_M && !self.is_instance).then(|| self.map().zone_at(position))?;
+        let area = (outside_m > HANDOFF_MARGIN_M && !self.is_instance()).then(|| self.map().zone_at(position))?;
         (outside_m > area.rect.distance_m(position) + HANDOFF_MARGIN_M).then_some(area.id)
     }
 
-    pub(super) fn door_owner(&self, door: u16) -> Option<ZoneId> {
+    pub(crate) fn door_owner(&self, door: u16) -> Option<ZoneId> {
         Some(self.zone_at(self.map().doors.get(usize::from(door))?.centre()))
     }
 
@@ -136,7 +170,7 @@ impl Site {
     /// Whether every player in a circle is this zone's own or a ghost here.
     pub(super) fn sees_all_within(&self, centre: Vec3, radius_m: f32) -> bool {
         let reach_m = self.rect.distance_m(centre) + radius_m - self.rect.depth_m(centre).max(0.0);
-        self.is_instance || reach_m <= self.world.view_radius_m + HANDOFF_MARGIN_M
+        self.is_instance() || reach_m <= self.world.view_radius_m + HANDOFF_MARGIN_M
     }
 
     /// Whether all that is near a place is this zone's own or a ghost here.
@@ -191,6 +225,17 @@ impl Site {
             }
         }
     }
+}
+
+fn find_neighbours(world: &World, map: u16, id: ZoneId, rect: Rect) -> Vec<Neighbour> {
+    let map = &world.maps[usize::from(map)];
+    let mut neighbours = Vec::new();
+    for (at, other) in map.zones.iter().enumerate() {
+        if other.id != id && other.rect.gap_m(&rect) <= sight_m(world) + HANDOFF_MARGIN_M {
+            neighbours.push(Neighbour { id: other.id, rect: other.rect, switch: map.border_switch(at) });
+        }
+    }
+    neighbours
 }
 
 fn sight_m(world: &World) -> f32 {

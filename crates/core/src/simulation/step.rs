@@ -19,7 +19,7 @@ use super::players::platform_tick;
 use super::rules::{Action, Hook};
 use super::{
     Entity, MAX_QUEUED, Output, Simulation, areas, contacts, courses, creatures, news, payments, projectiles, respawns,
-    statuses, watches,
+    statuses, switch, watches,
 };
 use crate::format::Epoch;
 use crate::format::effect::{Announcement, Effect, NOBODY, Post};
@@ -66,6 +66,11 @@ impl Simulation {
         self.doors.set_border_switches(border_switches);
         self.scene.set_open_doors(self.doors.switches());
         self.fail_calls(self.time());
+        for (id, world) in players.downloads {
+            if let Some(player) = self.players.get_mut(id) {
+                player.note_ready_for(world);
+            }
+        }
         for pilot in players.silent_pilots {
             self.ships().set_flying(pilot, false);
         }
@@ -93,6 +98,7 @@ impl Simulation {
 
     fn run_tick<'a>(&mut self, moves: impl Iterator<Item = &'a Move>, max_rewind: Duration) {
         self.scene.carry(self.tick);
+        switch::run_tick(self);
         self.deliver_posts(self.posts.len());
         self.fire_timers();
         respawns::bring_back(self);
@@ -121,6 +127,11 @@ impl Simulation {
     /// What follows a snap was meant for the place before it, and is dropped.
     fn step_player(&mut self, one: &Move, max_rewind_ticks: f64) {
         let id = one.player;
+        match one.step {
+            Step::Input(_, input) if input.world == Some(self.site.number().tag()) => self.note_world_named(id),
+            Step::Idle if self.switch.holds(id) => switch::settle_player(self, id),
+            _ => {}
+        }
         let Some(player) = self.players.get_mut(id).filter(|player| player.snap().number == one.snap) else { return };
         match (one.step, player.mode()) {
             (Step::Input(number, input), _) => {
@@ -156,6 +167,7 @@ impl Simulation {
         }
         self.run(Hook::Input(id, action));
         let acts = self.mover().step_player(id, one.snap, &action.input, tick);
+        switch::check_ride(self, id);
         statuses::report(self, id, action.number, &acts);
         if has_platforms {
             self.mover().carry_player(id, now);
@@ -163,7 +175,8 @@ impl Simulation {
     }
 
     fn mover(&mut self) -> Mover<'_> {
-        Mover::new(&mut self.scene, &mut self.players, &self.rules, self.site.surroundings(self.doors.switches()))
+        let level = self.site.surroundings(self.doors.switches());
+        Mover::new(&mut self.scene, &mut self.players, &self.rules, level, self.switch.former())
     }
 
     /// The level, its doors and its colliders as they are now, with the platforms as at a tick.
@@ -380,7 +393,7 @@ impl Simulation {
     /// changing zone hears it once.
     pub(super) fn announce(&mut self, announcement: Announcement) {
         let Announcement { centre, radius_m, delivery, ref json } = announcement;
-        let players = self.scene.players_near(centre, radius_m);
+        let players = self.scene.near(centre, radius_m).players();
         if self.site.sees_all_within(centre, radius_m) {
             for player in players {
                 self.affect(player, Effect::Event(delivery, json.clone()));
@@ -400,7 +413,7 @@ impl Simulation {
 
     /// Those who have just left are told too, since their new zone may have told its own already.
     fn deliver_announcement(&mut self, id: u64, announcement: &Announcement) {
-        for player in self.scene.players_near(announcement.centre, announcement.radius_m) {
+        for player in self.scene.near(announcement.centre, announcement.radius_m).players() {
             let effect = Effect::Announced(id, announcement.delivery, Bytes::clone(&announcement.json));
             if self.players.contains(player) {
                 self.apply(player, effect);

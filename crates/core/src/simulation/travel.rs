@@ -1,8 +1,9 @@
 //! Takes entities out of the simulation for another zone, and brings in those that come from one.
 
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, EntityId, ZoneId};
 
-use super::{Entity, Simulation, areas, contacts, news};
+use super::{Entity, Simulation, areas, contacts, news, switch};
 use crate::format::effect::Effect;
 use crate::format::entity::{EntityImage, Ghost};
 use crate::format::player::AvatarImage;
@@ -61,8 +62,26 @@ pub(crate) fn depart(
     (entities, avatar)
 }
 
-/// Takes what another zone gave up. Returns whether a player came with it and is here now.
+/// Takes what another zone gave up while it had a world. Returns whether a player came with it and is here now.
 pub(crate) fn arrive(
+    simulation: &mut Simulation,
+    mut entities: Vec<Entity>,
+    player: Option<(EntityId, SessionId, AvatarImage)>,
+    world: WorldNumber,
+) -> bool {
+    if world == simulation.site.number() {
+        return admit(simulation, entities, player);
+    }
+    switch::convert(simulation, &mut entities, world);
+    let ids: Vec<_> = entities.iter().map(|entity| entity.id).collect();
+    let has_player = admit(simulation, entities, player);
+    for id in ids {
+        switch::welcome(simulation, id);
+    }
+    has_player
+}
+
+fn admit(
     simulation: &mut Simulation,
     entities: Vec<Entity>,
     player: Option<(EntityId, SessionId, AvatarImage)>,

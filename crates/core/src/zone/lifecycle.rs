@@ -22,11 +22,13 @@ pub(super) struct Activity {
     pub(super) has_posts: bool,
     pub(super) has_transfers: bool,
     pub(super) has_payments: bool,
+    /// Whether the world has no such zone, and it has passed on all that it can.
+    pub(super) is_emptied: bool,
+    pub(super) is_instance: bool,
 }
 
 pub(super) struct Lifecycle {
     stage: Stage,
-    is_instance: bool,
     /// When it last had a player.
     occupied_at: Duration,
     closed_at: Duration,
@@ -34,8 +36,8 @@ pub(super) struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub(super) fn new(now: Duration, is_instance: bool) -> Self {
-        Self { stage: Stage::Loading, is_instance, occupied_at: now, closed_at: now, is_still: false }
+    pub(super) fn new(now: Duration) -> Self {
+        Self { stage: Stage::Loading, occupied_at: now, closed_at: now, is_still: false }
     }
 
     /// Goes on from where it stood on another server.
@@ -95,10 +97,11 @@ impl Lifecycle {
     }
 
     pub(super) fn is_abandoned(&self, now: Duration, activity: &Activity) -> bool {
-        self.is_instance && now.saturating_sub(self.occupied_at) > INSTANCE_IDLE && !activity.has_handoffs
+        let is_idle = activity.is_instance && now.saturating_sub(self.occupied_at) > INSTANCE_IDLE;
+        (is_idle || activity.is_emptied) && !activity.has_handoffs
     }
 
-    /// Whether it is an instance that nobody needs. A player who has left may be waiting for the answer to a call or for
+    /// Whether nobody needs it any more. A player who has left may be waiting for the answer to a call or for
     /// mail, but the rules of an empty instance must not keep it open for ever.
     pub(super) fn should_close(&mut self, now: Duration, activity: &Activity) -> bool {
         if activity.players + activity.logins > 0 {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use tickmesh_wire::message::{ToClient, Welcome};
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::snapshot::SnapCause;
-use tickmesh_wire::{DropReason, EntityId, ZoneId};
+use tickmesh_wire::worlds::WorldNumber;
+use tickmesh_wire::{Capabilities, DropReason, EntityId, ZoneId};
 
 use super::parts::Parts;
 use crate::format::directory::Directory;
@@ -17,8 +18,8 @@ use crate::format::zone::PendingLogin;
 use crate::hosting::{Event, STORE_PATIENCE};
 use crate::persistence::{Revived, revive_character};
 use crate::session::{Mail, Session};
-use crate::simulation::Login;
 use crate::simulation::rules::Arrival;
+use crate::simulation::{Login, Site, switch};
 use crate::tally::Count;
 
 /// Logins that wait for the database at once. More are ignored, and their gateways ask again.
@@ -55,7 +56,12 @@ impl Logins {
     pub(super) fn handle_attach(&mut self, attach: Attach, parts: &mut Parts) {
         let Attach { ticket, link, search, .. } = attach;
         let character = ticket.character;
-        if let Some(login) = self.0.get_mut(&character) {
+        if !attach.capabilities.contains(Capabilities::FOLLOWS_WORLD) && !has_level(&attach, parts.simulation.site()) {
+            // If it has the world that this zone is about to go over to, the gateway will ask again.
+            if attach.level != Some(parts.directory.versions.level) {
+                parts.outbox.hang_up(link, Some(Reason::LevelMismatch.into()));
+            }
+        } else if let Some(login) = self.0.get_mut(&character) {
             let is_new = login.rivals.iter().chain([&login.attach]).all(|other| other.link != link);
             if is_new && login.rivals.len() < MAX_RIVALS {
                 login.rivals.push(attach);
@@ -88,18 +94,38 @@ impl Logins {
         }
     }
 
+    /// Starts a player's stream again, with a new welcome. A stream is known by its character's generation, so that takes
+    /// a claim.
+    pub(super) fn restart_stream(&mut self, id: EntityId, parts: &mut Parts) {
+        let (simulation, link) = (&parts.simulation, parts.roster.link_of(id));
+        let (Some(player), Some(entity), Some(link)) = (simulation.players().get(id), simulation.scene().own(id), link)
+        else {
+            return;
+        };
+        if !self.0.contains_key(&id) && self.len() < MAX_LOGINS {
+            let ticket = Ticket { character: id, session: player.session(), resume: true, zone: parts.outbox.zone() };
+            let attach =
+                Attach { level: Some(simulation.site().level()), ..Attach::new(ticket, link, player.capabilities()) };
+            self.ask(attach, Some((player.account().into(), entity.epoch.generation)), parts);
+        }
+    }
+
     /// Reads a character, or claims one that has been read.
     fn ask_for(&mut self, attach: Attach, read: Option<&Character>, parts: &mut Parts) {
+        self.ask(attach, read.map(|read| (read.account.clone(), read.row.epoch.generation)), parts);
+    }
+
+    /// A claim is of an account's character, at a generation.
+    fn ask(&mut self, attach: Attach, claim: Option<(String, u32)>, parts: &mut Parts) {
         if self.len() >= MAX_LOGINS {
             return parts.outbox.count_drop(DropReason::QueueFull);
         }
         let Ticket { character, session, .. } = attach.ticket;
-        let generation = read.map_or(0, |read| read.row.epoch.generation);
-        let request = parts.outbox.ask_store(match read {
+        let (claim, generation) = claim.map_or((None, 0), |(account, generation)| (Some(account), generation));
+        let request = parts.outbox.ask_store(match claim {
             Some(_) => Request::Claim { character, generation, session },
             None => Request::Load(character),
         });
-        let claim = read.map(|read| read.account.clone());
         let login =
             PendingLogin { attach, request, asked_at: parts.now, claim, generation, kick: None, rivals: Vec::new() };
         self.0.insert(character, login);
@@ -234,6 +260,18 @@ fn forward(zone: ZoneId, attach: Attach, parts: &mut Parts) {
     }
 }
 
+/// A gateway of release 1 does not say, and has checked it.
+fn has_level(attach: &Attach, site: &Site) -> bool {
+    attach.level.is_none_or(|level| level == site.level())
+}
+
+/// The zone's world, if a client needs no more than its welcome to play there. Any other is told of it in its snapshots.
+fn world_of(attach: &Attach, site: &Site) -> Option<WorldNumber> {
+    let downloads = attach.capabilities.contains(Capabilities::TAKES_ANY_WORLD)
+        || attach.capabilities.contains(Capabilities::FOLLOWS_WORLD) && !site.number().is_unpublished();
+    (has_level(attach, site) && !downloads).then_some(site.number())
+}
+
 /// Why an operator keeps a character out.
 fn refusal(ticket: Ticket, character: &Character, directory: &Directory) -> Option<Goodbye> {
     if let Some(why) = &character.ban {
@@ -264,7 +302,8 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
     }
     let cause = if ticket.resume { SnapCause::Recovery } else { SnapCause::Spawn };
     let Character { account, name, balances, .. } = character.clone();
-    let login = Login { account, name, session: ticket.session, balances, cause, capabilities: attach.capabilities };
+    let (capabilities, world) = (attach.capabilities, world_of(&attach, parts.simulation.site()));
+    let login = Login { account, name, session: ticket.session, balances, cause, capabilities, world };
     let mut replaced = Vec::new();
     if let Some(old) = parts.simulation.players().get(row.id) {
         if old.session() != ticket.session {
@@ -287,6 +326,9 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
             (Some(_), false) => Arrival::Login,
         };
         parts.simulation.join(revived.entity, revived.exit, login, arrival);
+        if revived.is_from_other_level {
+            switch::rescue(&mut parts.simulation, row.id);
+        }
     }
     // The events of `Game::join` wait among the simulation's outputs, so the welcome comes first.
     let session = new_session(attach, row, parts);

@@ -23,6 +23,7 @@ pub(super) fn send(server: ServerId, parts: &mut Parts, logins: &mut Logins) {
     let players =
         players.map(|(id, _, avatar)| (id, parts.roster.pack(parts.now, id, avatar, &mut parts.outbox))).collect();
     let (peers, posts) = parts.border.take_image(simulation.posts);
+    let site = parts.simulation.site();
     let image = ZoneImage {
         stage: parts.lifecycle.stage(),
         tick: simulation.tick,
@@ -42,6 +43,9 @@ pub(super) fn send(server: ServerId, parts: &mut Parts, logins: &mut Logins) {
         instance_key: simulation.instance_key,
         courses: simulation.courses,
         news: simulation.news,
+        world: site.number(),
+        map: Some(site.map_index()).filter(|_| !parts.directory.newest_world().is_unpublished()),
+        is_resettling: simulation.is_resettling,
     };
     parts.stop(Event::Migrating(server, format::encode(&image)));
 
@@ -55,9 +59,10 @@ pub(super) fn send(server: ServerId, parts: &mut Parts, logins: &mut Logins) {
 }
 
 /// Fills the parts of a new zone. After an error they are of no use.
-pub(super) fn unpack(bytes: &[u8], parts: &mut Parts, logins: &mut Logins) -> Result<(), String> {
-    let mut image: ZoneImage = format::decode(bytes)?;
-    if image.tick > parts.simulation.tick() + parts.simulation.site().rate().ticks_in(MAX_AHEAD) {
+pub(super) fn unpack(mut image: ZoneImage, parts: &mut Parts, logins: &mut Logins) -> Result<(), String> {
+    if image.world != parts.simulation.site().number() {
+        return Err("this server does not have its world".into());
+    } else if image.tick > parts.simulation.tick() + parts.simulation.site().rate().ticks_in(MAX_AHEAD) {
         return Err(format!("its last server's clock is over {MAX_AHEAD:?} ahead of this one's"));
     } else if image.stage == Stage::Gone {
         return Err("it had stopped".into());
@@ -78,6 +83,7 @@ pub(super) fn unpack(bytes: &[u8], parts: &mut Parts, logins: &mut Logins) -> Re
             instance_key: image.instance_key,
             courses: image.courses,
             news: image.news,
+            is_resettling: image.is_resettling,
         },
     )?;
     for (id, player) in image.players {
@@ -97,7 +103,9 @@ pub(super) fn unpack(bytes: &[u8], parts: &mut Parts, logins: &mut Logins) -> Re
     }
     *logins = image.logins.into();
     if parts.lifecycle.is_running() {
-        parts.checkpoints.follow_markers(&mut parts.simulation, &mut parts.outbox);
+        // This server may have been started with other markers.
+        parts.checkpoints.retire_entities(&mut parts.simulation, &mut parts.outbox);
+        simulation::markers::follow_markers(&mut parts.simulation);
     }
     Ok(())
 }

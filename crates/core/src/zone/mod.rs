@@ -10,6 +10,7 @@ mod login;
 mod migration;
 mod orders;
 mod parts;
+mod publishing;
 mod questions;
 mod strain;
 
@@ -19,26 +20,29 @@ use std::time::Duration;
 use bytes::Bytes;
 use tickmesh_wire::netcode::Key;
 use tickmesh_wire::notice::Reason;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, EntityId, ServerId, Tick, ZoneId};
 use tickmesh_world::World;
 
 use self::login::Logins;
 pub use self::orders::{Census, Owned};
 use self::parts::Parts;
-use crate::format::Epoch;
 use crate::format::entity::Saved;
 use crate::format::mesh::{MAX_HOPS, ZoneMessage};
 use crate::format::order::{Order, PlayerReport};
 use crate::format::packets::UpPacket;
+use crate::format::placement::Placements;
 use crate::format::question::{Answer, Question};
 use crate::format::storage::Reply;
+use crate::format::zone::ZoneImage;
+use crate::format::{self, Epoch};
 use crate::frame::Ticks;
-use crate::hosting::{Event, Input, Start, catch_panic};
+use crate::hosting::{Event, Input, LoadedWorld, Start, catch_panic};
 pub use crate::persistence::SavedRound;
 use crate::session::{self, Batch, Mail, Work};
 pub use crate::simulation::Revival;
 use crate::simulation::rules::Rules;
-use crate::simulation::{Placements, Simulation, travel};
+use crate::simulation::{Simulation, Site, travel};
 use crate::tally::{Count, Tally};
 
 /// A late zone runs at most this much at once, and skips what is older.
@@ -50,17 +54,31 @@ const HEIR_PATIENCE: Duration = Duration::from_secs(1);
 
 /// What all the zones of a process share.
 pub struct Env {
-    /// The world.
+    /// The world that the server was started with, which zones run until another is published.
     pub world: Arc<World>,
     /// The game.
     pub rules: Arc<Rules>,
-    /// The entities of the world's markers.
+    /// The entities of that world's markers.
     pub placements: Arc<Placements>,
     /// For spare tokens.
     pub token_key: Key,
     /// How many groups of sessions a zone may have, of which the first is on its own thread. With none, a zone runs
     /// its sessions itself.
     pub threads: usize,
+}
+
+impl Env {
+    /// A world that a zone can start with: the newest, or the one with a number.
+    fn world(&self, start: &Start, number: Option<WorldNumber>) -> LoadedWorld {
+        let unpublished = LoadedWorld {
+            number: WorldNumber::UNPUBLISHED,
+            world: self.world.clone(),
+            placements: self.placements.clone(),
+        };
+        let mut all = [unpublished].into_iter().chain(start.worlds.iter().cloned());
+        let newest = all.clone().last().expect("there is the unpublished one");
+        all.find(|world| Some(world.number) == number).unwrap_or(newest)
+    }
 }
 
 /// A pass that has begun, and has yet to run its ticks.
@@ -85,22 +103,29 @@ pub struct Zone {
     last_ticks: Ticks,
     chores_at: Duration,
     moving_to: Option<Heir>,
+    /// With when to go over to it.
+    next_world: Option<(LoadedWorld, Duration)>,
 }
 
 impl Zone {
     /// Starts a zone. `seed` must be secret, since spare tokens come from it.
     pub fn new(now: Duration, env: &Env, start: Start, seed: [u8; 32]) -> Self {
+        let image = start.image.as_deref().map(format::decode::<ZoneImage>);
+        let moved = image.as_ref().and_then(|image| image.as_ref().ok());
+        let map = moved.and_then(|image| image.map).or(start.directory.zones.get(&start.zone).map(|it| it.map));
+        let site = Site::new(env.world(&start, moved.map(|image| image.world)), start.zone, map);
         let mut zone = Self {
-            parts: Parts::new(now, env, &start, seed),
+            parts: Parts::new(now, env, &start, site, seed),
             logins: Logins::default(),
             pass: None,
             last_ticks: Ticks::default(),
             chores_at: now,
             moving_to: None,
+            next_world: None,
         };
         zone.guard(now, |zone| {
-            if let Some(image) = start.image
-                && let Err(why) = migration::unpack(&image, &mut zone.parts, &mut zone.logins)
+            if let Some(image) = image
+                && let Err(why) = image.and_then(|image| migration::unpack(image, &mut zone.parts, &mut zone.logins))
             {
                 zone.parts.outbox.warn(format!("it cannot go on here, and restarts from its checkpoints: {why}"));
                 return zone.parts.stop(Event::Stopped);
@@ -118,6 +143,11 @@ impl Zone {
     /// The epoch of this run of it.
     pub fn epoch(&self) -> Epoch {
         self.parts.outbox.epoch()
+    }
+
+    /// The world that it runs.
+    pub fn world(&self) -> WorldNumber {
+        self.parts.simulation.site().number()
     }
 
     /// The last tick that it ran.
@@ -154,6 +184,10 @@ impl Zone {
             Input::Message(message) => self.guard(now, |zone| zone.handle_message(now, message)),
             Input::Directory(directory) => self.guard(now, |zone| zone.parts.handle_directory(directory)),
             Input::News(news) => self.guard(now, |zone| zone.parts.handle_news(&news)),
+            Input::World(world, at) if world.number > self.world() => self.next_world = Some((world, at)),
+            Input::World(..) => {}
+            // The other server may lack the world before.
+            Input::Migrate(_) if self.next_world.is_some() => {}
             Input::Migrate(server) => {
                 self.moving_to = Some(Heir { server, agreed_at: now });
                 self.parts.roster.recall_all();
@@ -281,7 +315,20 @@ impl Zone {
     pub fn simulate(&mut self, now: Duration) {
         if let Some(Pass { ticks, .. }) = self.pass.take() {
             self.last_ticks = ticks;
-            self.guard(now, |zone| zone.parts.step(ticks));
+            self.guard(now, |zone| {
+                zone.switch_world(ticks.last);
+                zone.parts.step(ticks);
+            });
+        }
+    }
+
+    /// A zone that is about to move does so first, since the other server has agreed to the world that it has now.
+    fn switch_world(&mut self, tick: Tick) {
+        let is_free = self.parts.lifecycle.is_running() && self.moving_to.is_none();
+        let rate = self.parts.simulation.site().rate();
+        if let Some((world, _)) = self.next_world.take_if(|(_, at)| is_free && tick >= rate.tick_at(*at)) {
+            publishing::switch(world, &mut self.parts);
+            self.chores_at = Duration::ZERO;
         }
     }
 
@@ -291,7 +338,11 @@ impl Zone {
             if parts.now >= *chores_at {
                 *chores_at = parts.now + CHORE_INTERVAL;
                 logins.tend(parts);
+                publishing::tend_clients(parts, logins);
                 parts.do_chores();
+                parts.report_players();
+            } else if parts.directory.is_publishing() {
+                parts.report_players();
             }
             parts.end_sessions(|id| logins.is_claiming(id));
             parts.cross_borders(*last_ticks, |id| logins.is_claiming(id));

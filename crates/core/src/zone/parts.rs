@@ -9,9 +9,9 @@ use tickmesh_wire::message::ToClient;
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::{DropReason, EntityId};
 
-use super::Env;
 use super::lifecycle::{Activity, Lifecycle};
 use super::strain::Strain;
+use super::{Env, publishing};
 use crate::border::{Border, Departure, Readiness};
 use crate::format::directory::Directory;
 use crate::format::news::News;
@@ -21,7 +21,7 @@ use crate::format::storage::Reply;
 use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox, Start};
 use crate::persistence::{Checkpoints, Commits, Inboxes, Readings, Transfers};
-use crate::session::{Mail, Roster, Session, Terms};
+use crate::session::{Mail, Offers, Roster, Session, Terms};
 use crate::simulation::{Output, Simulation, Site, TickInput, news, travel};
 
 /// Each part keeps its own state private. A character whose login `is_claiming` it stays put, since its generation is
@@ -43,13 +43,13 @@ pub(super) struct Parts {
 }
 
 impl Parts {
-    pub(super) fn new(now: Duration, env: &Env, start: &Start, seed: [u8; 32]) -> Self {
+    pub(super) fn new(now: Duration, env: &Env, start: &Start, site: Site, seed: [u8; 32]) -> Self {
         let Start { zone, epoch, ref directory, .. } = *start;
-        let map = directory.zones.get(&zone).map(|placement| placement.map);
-        let site = Arc::new(Site::new(env.world.clone(), env.placements.clone(), zone, map));
+        let site = Arc::new(site);
         let terms = Terms {
-            world: env.world.clone(),
+            world: site.shared_world().clone(),
             directory: directory.clone(),
+            offers: Offers::new(directory),
             zone,
             epoch,
             map: site.map_index(),
@@ -64,18 +64,18 @@ impl Parts {
         Self {
             now,
             directory: Arc::default(),
-            lifecycle: Lifecycle::new(now, site.is_instance()),
+            lifecycle: Lifecycle::new(now),
             strain: Strain::default(),
             simulation: Simulation::new(
-                site,
+                site.clone(),
                 env.rules.clone(),
                 epoch.generation,
-                env.world.rate.tick_at(now),
+                site.rate().tick_at(now),
                 secrets,
             ),
             roster: Roster::new(terms, env.threads, secrets.random()),
             border: Border::new(zone),
-            checkpoints: Checkpoints::new(directory.versions.level),
+            checkpoints: Checkpoints::default(),
             transfers: Transfers::new(secrets),
             commits: Commits::default(),
             inboxes: Inboxes::default(),
@@ -106,7 +106,18 @@ impl Parts {
 
     fn route(&mut self, output: Output) {
         let Self {
-            now, simulation, roster, border, checkpoints, transfers, commits, inboxes, readings, outbox, ..
+            now,
+            directory,
+            simulation,
+            roster,
+            border,
+            checkpoints,
+            transfers,
+            commits,
+            inboxes,
+            readings,
+            outbox,
+            ..
         } = self;
         match output {
             Output::Event(player, delivery, json) => roster.send(player, Mail::Event(delivery, json)),
@@ -117,7 +128,16 @@ impl Parts {
                 border.send_post(*now, to, post, simulation, outbox);
             }
             Output::PostToZone(zone, post) => border.send_to_zone(zone, post, outbox),
-            Output::SetDoor { zone, door, is_open } => border.set_door(zone, door, is_open, outbox),
+            Output::SetDoor { zone, door, is_open } => {
+                let name = simulation.site().map().doors.get(usize::from(door)).map(|door| door.name.as_str());
+                border.set_door(
+                    zone,
+                    door,
+                    name.filter(|_| !directory.newest_world().is_unpublished()),
+                    is_open,
+                    outbox,
+                );
+            }
             Output::Admitted(id) => border.handle_admitted(id),
             Output::Removed(id, epoch) => border.retract_ghost(id, epoch, simulation),
             Output::DoorChanged(door) => {
@@ -167,7 +187,6 @@ impl Parts {
 
     pub(super) fn handle_directory(&mut self, directory: Arc<Directory>) {
         self.border.handle_directory(&self.directory, &directory, &mut self.simulation);
-        self.checkpoints.set_level(directory.versions.level);
         self.roster.handle_directory(directory.clone());
         self.directory = directory;
     }
@@ -209,7 +228,7 @@ impl Parts {
             self.lifecycle.start();
             self.border.announce_status();
         } else if saved.was_last && !self.lifecycle.is_abandoned(self.now, &self.activity(logins)) {
-            // An abandoned instance first has the database close it.
+            // A zone that nobody needs first has the database close it.
             self.stop(Event::Stopped);
         }
     }
@@ -243,10 +262,14 @@ impl Parts {
                 self.simulation.dismiss(player, Goodbye::from(Reason::Maintenance).detail(why));
             }
         }
-        if !self.lifecycle.is_loading() {
-            self.outbox.push(Event::Players(self.simulation.players().len() as u32));
-        }
         self.settle();
+    }
+
+    pub(super) fn report_players(&mut self) {
+        if !self.lifecycle.is_loading() {
+            let followers = publishing::count_followers(self);
+            self.outbox.push(Event::Players(self.simulation.players().len() as u32, followers));
+        }
     }
 
     /// Saves and removes the players who are to leave.
@@ -305,7 +328,13 @@ impl Parts {
         let rows = ids.iter().filter_map(|&id| checkpoints.row_of(id, simulation, outbox)).collect();
         let (entities, avatar) = travel::depart(simulation, &ids, departure.zone);
         let player = avatar.map(|avatar| roster.pack(*now, departure.id, avatar, outbox));
-        border.hand_off(*now, departure, &Travellers { entities, player }, rows, outbox);
+        border.hand_off(
+            *now,
+            departure,
+            &Travellers { entities, player, world: simulation.site().number() },
+            rows,
+            outbox,
+        );
     }
 
     fn activity(&self, logins: usize) -> Activity {
@@ -318,7 +347,21 @@ impl Parts {
             has_posts: self.simulation.queued_posts() + self.border.seeking_len() > 0,
             has_transfers: self.transfers.len() > 0,
             has_payments: self.commits.len() + self.readings.len() > 0,
+            is_emptied: self.is_emptied() && logins == 0,
+            is_instance: self.simulation.site().is_instance(),
         }
+    }
+
+    /// What waits to respawn stays, and reaches its new zone through the database. So does what a zone of the world
+    /// before could still leave there, which is why this waits until none is left.
+    fn is_emptied(&self) -> bool {
+        let Self { simulation, checkpoints, directory, .. } = self;
+        simulation.site().is_retired()
+            && directory.world() == simulation.site().number()
+            && !directory.is_publishing()
+            && !simulation.switch().is_resettling()
+            && !checkpoints.saver().has_orphans()
+            && simulation.scene().iter_own().next().is_none()
     }
 
     /// Sends the database the transfers and the checkpoint that are due, and takes a closing zone towards its end.

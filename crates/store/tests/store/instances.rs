@@ -10,7 +10,15 @@ async fn instances_are_limited_for_the_cluster_and_for_a_player_and_have_doors_o
     let instance = |number: u64| ZoneId(1 << 52 | number);
     let open = async |number, player| {
         let (zone, opener) = (instance(number), Some(EntityId(player)));
-        let new = NewInstance { zone, key: None, map: 1, opener, max_instances: 3, max_per_player: 2 };
+        let new = NewInstance {
+            zone,
+            key: None,
+            map: 1,
+            world: Default::default(),
+            opener,
+            max_instances: 3,
+            max_per_player: 2,
+        };
         if let Reply::NotOpened(.., why) = db.ask(A, Request::OpenInstance(new)).await { Err(why) } else { Ok(()) }
     };
     assert_eq!([open(1, 1).await, open(2, 1).await, open(2, 1).await], [Ok(()); 3]);

@@ -30,3 +30,4 @@ mod instances;
 mod ledger;
 mod payments;
 mod retention;
+mod worlds;

@@ -62,7 +62,15 @@ pub(crate) async fn a_named_holder_can_be_read(db: &Db) {
 
 pub(crate) async fn an_instance_is_told_its_key(db: &Db) {
     let (zone, key) = (ZoneId(1 << 52), Some("龍\0'party".to_owned()));
-    let instance = NewInstance { zone, key: key.clone(), map: 1, opener: None, max_instances: 1, max_per_player: 1 };
+    let instance = NewInstance {
+        zone,
+        key: key.clone(),
+        map: 1,
+        world: Default::default(),
+        opener: None,
+        max_instances: 1,
+        max_per_player: 1,
+    };
     db.ask(A, Request::OpenInstance(instance)).await;
     db.restart(zone, 0).await;
     let doors = Doors { instance: Some(zone), wants_open: true, ..Doors::default() };

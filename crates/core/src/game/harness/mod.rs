@@ -15,12 +15,14 @@ use tickmesh_nav::Meshes;
 use tickmesh_wire::ability::Ability;
 use tickmesh_wire::input::Input;
 use tickmesh_wire::schema::{Field, FieldType};
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, EntityId, ServerId};
-use tickmesh_world::{Marker, World};
+use tickmesh_world::{Marker, Rect, World, WorldError};
 
 use super::strictness::Strictness;
 use crate::actors::Actors;
 use crate::cluster::placement::Change;
+use crate::cluster::publishing::refuse_cut_over;
 use crate::format;
 use crate::format::actor::{Address, Body, MessageId, Refusal, StoredMessage};
 use crate::format::directory::Directory;
@@ -31,7 +33,7 @@ use crate::format::player::Link;
 use crate::format::storage::Row;
 use crate::format::ticket::{SessionId, Ticket};
 use crate::format::unique::Unique;
-use crate::hosting::{Call, Start};
+use crate::hosting::{self, Call, LoadedWorld, Start};
 use crate::memory_store::MemoryStore;
 use crate::persistence::Audit;
 use crate::simulation::rules::{Context, Game, Rules, SharedActor};
@@ -44,6 +46,8 @@ const MAX_LOADING_TICKS: u32 = 250;
 /// A world's main map as one zone, driven by a test. A panic in the rules fails the test.
 pub struct Harness<G> {
     env: Env,
+    /// The world that was last published, if any was.
+    published: Option<LoadedWorld>,
     zone: Zone,
     store: MemoryStore,
     actors: Actors,
@@ -59,14 +63,29 @@ pub struct Harness<G> {
 }
 
 /// Starts the only zone, at a new generation.
-fn start_zone(now: Duration, env: &Env, store: &mut MemoryStore) -> Zone {
+fn start_zone(now: Duration, env: &Env, published: Option<LoadedWorld>, store: &mut MemoryStore) -> Zone {
     let zone = env.world.maps[0].zones[0].id;
     store.apply(Change::Restart { zone, epoch: store.cluster().zones[&zone].epoch, server: ServerId(1) });
     let directory = Arc::new(Directory { zones: store.cluster().zones.clone(), ..Directory::default() });
     let epoch = directory.zones[&zone].epoch;
     let mut seed = [0; 32];
     seed[..4].copy_from_slice(&(epoch.generation - 1).to_le_bytes());
-    Zone::new(now, env, Start { zone, epoch, directory, image: None }, seed)
+    Zone::new(now, env, Start { zone, epoch, directory, image: None, worlds: published.into_iter().collect() }, seed)
+}
+
+/// Checks a world, and makes its main map one zone.
+fn prepare(mut world: World, rules: &Rules, is_strict: bool) -> Result<World, WorldError> {
+    let warnings = rules.check_world(&world)?;
+    let warning = world.warnings().first().cloned().or(warnings.first().map(ToString::to_string));
+    if let Some(warning) = warning.filter(|_| is_strict) {
+        panic!("{warning}");
+    }
+    rules.choose_spawns(&mut world);
+    let zones = &mut world.maps[0].zones;
+    for other in zones.split_off(1) {
+        zones[0].rect = Rect { min: zones[0].rect.min.min(other.rect.min), max: zones[0].rect.max.max(other.rect.max) };
+    }
+    Ok(world)
 }
 
 impl<G: Game> Harness<G> {
@@ -93,28 +112,17 @@ impl<G: Game> Harness<G> {
         Self::start(game, world, None, meshes)
     }
 
-    fn start(game: G, mut world: World, strictness: Option<Strictness>, meshes: Arc<Meshes>) -> Self {
+    fn start(game: G, world: World, strictness: Option<Strictness>, meshes: Arc<Meshes>) -> Self {
         let mut rules = Rules::new(game).unwrap_or_else(|problem| panic!("{problem}"));
         rules.share_meshes(meshes);
-        rules.choose_spawns(&mut world);
-        let warnings = rules.check_world(&world).unwrap_or_else(|problem| panic!("{problem}"));
-        let warning = world.warnings().first().cloned().or(warnings.first().map(ToString::to_string));
-        if let Some(warning) = warning.filter(|_| strictness.is_some()) {
-            panic!("{warning}");
-        }
-        let zones = &mut world.maps[0].zones;
-        for other in zones.split_off(1) {
-            zones[0].rect = tickmesh_world::Rect {
-                min: zones[0].rect.min.min(other.rect.min),
-                max: zones[0].rect.max.max(other.rect.max),
-            };
-        }
+        let world = prepare(world, &rules, strictness.is_some()).unwrap_or_else(|problem| panic!("{problem}"));
         let (now, mut store) = (Duration::from_secs(1_000_000), MemoryStore::default());
-        store.add_zones([(zones[0].id, 0)]);
+        store.add_zones([(world.maps[0].zones[0].id, 0)]);
         let placements = Arc::new(store.place(&world, &rules));
         let env = Env { world: Arc::new(world), rules: Arc::new(rules), placements, token_key: [0; 32], threads: 1 };
         let mut harness = Self {
-            zone: start_zone(now, &env, &mut store),
+            zone: start_zone(now, &env, None, &mut store),
+            published: None,
             actors: Actors::new(ServerId(1), env.world.clone(), env.rules.clone(), [0; 32]),
             env,
             store,
@@ -171,15 +179,40 @@ impl<G: Game> Harness<G> {
         let link = Link { gateway: ServerId(2), client: ticket.character.0, path: 0 };
         self.deliver(ZoneMessage::Attach(Attach {
             search: Search::Over,
-            ..Attach::new(ticket, link, Capabilities::ALL)
+            ..Attach::new(ticket, link, Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD)
         }));
+    }
+
+    /// Changes the world as `admin world publish` does, or says why it is refused. It runs ticks until every entity is in
+    /// its place.
+    pub fn publish(&mut self, world: World) -> Result<(), String> {
+        let mut world =
+            prepare(world, &self.env.rules, self.strictness.is_some()).map_err(|error| error.to_string())?;
+        refuse_cut_over(&self.env.world, &world)?;
+        world.maps[0].zones[0].id = self.zone.id();
+        let placements = Arc::new(self.store.place(&world, &self.env.rules));
+        let number = WorldNumber(self.zone.world().0 + 1);
+        let world = self.published.insert(LoadedWorld { number, world: world.into(), placements }).clone();
+        self.actors.set_world(world.world.clone());
+        self.zone.handle(self.now, hosting::Input::World(world, self.now));
+        self.run_ticks(1);
+        self.save_all();
+        self.run_ticks(2);
+        while self.zone.simulation_mut().switch().is_resettling() {
+            self.run_ticks(1);
+        }
+        Ok(())
+    }
+
+    fn world(&self) -> &World {
+        self.published.as_ref().map_or(&self.env.world, |published| &published.world)
     }
 
     /// Loses the zone as `kill -9` would, and starts it from what has been saved. Its players are recovered.
     pub fn crash(&mut self) {
         self.calls.clear();
         self.tally.merge(&self.zone.take_tally());
-        self.zone = start_zone(self.now, &self.env, &mut self.store);
+        self.zone = start_zone(self.now, &self.env, self.published.clone(), &mut self.store);
         self.finish_loading();
         for (character, session) in self.sessions.clone() {
             self.attach(Ticket { character, session, resume: true, zone: self.zone.id() });
@@ -212,7 +245,7 @@ impl<G: Game> Harness<G> {
             self.entity_at_marker_of(&export.saved).unwrap_or_else(|| self.store.new_entity_id())
         };
         let row = Row { id, zone: self.zone.id(), saved: Some(export.saved), ..Row::default() };
-        Audit::new(&self.env.world, &self.env.rules).check(&row, None)?;
+        Audit::new(self.world(), &self.env.rules).check(&row, None)?;
         self.save_all();
         self.store.rows_mut().insert(id, row);
         self.now = self.now.max(export.time);

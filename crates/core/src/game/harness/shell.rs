@@ -42,10 +42,11 @@ impl<G: Game> Harness<G> {
     }
 
     fn batch(&mut self, tick: Tick, view: Tick) -> Batch {
-        let mut batch = Batch::default();
+        let (mut batch, world) = (Batch::default(), self.zone.world());
         for (id, player) in self.zone.simulation_mut().players().iter() {
             let mut input = self.inputs.get(&id).copied().unwrap_or_default();
             input.view = Short((view.0 * VIEW_STEPS as u64) as u16);
+            input.world = Some(world.tag());
             let step = Step::Input(InputNumber(tick.0), input);
             let sight = Sight { sent_tick: tick - 1, ..Sight::default() };
             batch.inputs.moves.push(Move { player: id, tick, snap: player.snap().number, step, sight });

@@ -14,11 +14,11 @@ use tickmesh_world::{Map, Marker, World};
 use self::strays::{Origin, Stray};
 use super::rows::to_saved;
 use crate::format::entity::SavedEntity;
-use crate::format::placement::Placement;
+use crate::format::placement::{Placement, Placements};
 use crate::format::storage::{MAX_PIECE_ROWS, Row};
 use crate::format::{self, Epoch};
 use crate::simulation::rules::Rules;
-use crate::simulation::{Entity, Placements, markers};
+use crate::simulation::{Entity, markers};
 
 /// What a marker is known by in the list.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -145,6 +145,7 @@ impl Mind {
 
     /// Forgets its way, and keeps its order.
     pub(in crate::simulation) fn forget_way(&mut self) {
+        self.node = Node::default();
         self.errand = Errand::default();
         self.push = Vec2::ZERO;
     }

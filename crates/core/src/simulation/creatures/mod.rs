@@ -14,7 +14,7 @@ use tickmesh_wire::EntityId;
 
 use self::crowd::Crowd;
 pub(crate) use self::mind::Mind;
-pub(super) use self::navigator::Navigator;
+pub(super) use self::navigator::{Navigator, sized};
 use self::planner::Planner;
 use super::Simulation;
 use super::cells::Cells;

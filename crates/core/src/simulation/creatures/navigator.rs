@@ -34,7 +34,7 @@ impl Navigator {
 }
 
 /// The level as a body of one size meets it.
-fn sized<'a>(mut surroundings: Surroundings<'a>, tuning: &'a Tuning) -> Surroundings<'a> {
+pub(in crate::simulation) fn sized<'a>(mut surroundings: Surroundings<'a>, tuning: &'a Tuning) -> Surroundings<'a> {
     surroundings.tuning = tuning;
     surroundings
 }

@@ -13,7 +13,7 @@ use tickmesh_wire::ability::{Ability, Catalog};
 use tickmesh_wire::schema::{FieldInfo, Shape, Solid};
 use tickmesh_wire::{Capabilities, EntityId, MAX_RELIABLE_BYTES, Tuning};
 use tickmesh_world::character::Stepper;
-use tickmesh_world::{Movement, World, WorldError};
+use tickmesh_world::{Map, Movement, Pack, World, WorldError};
 
 use super::erased::Erased;
 use super::shared::Declared;
@@ -106,6 +106,11 @@ impl Rules {
         self.needs | world.needs()
     }
 
+    /// The same in any world.
+    pub fn own_needs(&self) -> Capabilities {
+        self.needs
+    }
+
     /// The navigation meshes that have been built for it.
     pub fn meshes(&self) -> &Arc<Meshes> {
         &self.meshes
@@ -120,13 +125,35 @@ impl Rules {
         reach::choose_spawns(world, &self.meshes);
     }
 
-    /// Reads or builds every mesh that its creatures can need in a world, so that no tick has to.
+    /// Reads or builds every mesh that its creatures and rigid bodies can need in a world, so that no tick has to.
     pub fn load_meshes(&self, world: &World) {
-        for spec in self.kinds.iter().filter(|spec| spec.is_creature) {
+        for (map, tuning) in self.walkers(world) {
+            self.meshes.get(map, &tuning);
+        }
+        if self.kinds.iter().any(|spec| matches!(spec.motor, Motor::Body(_))) {
             for map in &world.maps {
-                self.meshes.get(map, &spec.tuning(&world.tuning));
+                map.level.shape();
             }
         }
+    }
+
+    /// Frees the navigation meshes that none of these worlds needs.
+    pub fn keep_meshes_of<'a>(&self, worlds: impl Iterator<Item = &'a World>) {
+        self.meshes.keep_only(worlds.flat_map(|world| self.walkers(world)));
+    }
+
+    fn walkers<'a>(&self, world: &'a World) -> impl Iterator<Item = (&'a Map, Tuning)> {
+        let tunings = self.kinds.iter().filter(|spec| spec.is_creature).map(|spec| spec.tuning(&world.tuning));
+        tunings.flat_map(|tuning| world.maps.iter().map(move |map| (map, tuning)))
+    }
+
+    /// Opens a pack for zones to run, unless the game refuses its world.
+    pub fn prepare(&self, pack: &Pack) -> Result<World, WorldError> {
+        let mut world = pack.open()?;
+        self.check_world(&world)?;
+        self.choose_spawns(&mut world);
+        self.load_meshes(&world);
+        Ok(world)
     }
 
     pub(crate) fn stepper(&self) -> Stepper<'_> {

@@ -1,6 +1,7 @@
 //! What rules can see of their zone. What they can do to it is in `actions.rs`.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
 use glam::Vec3;
@@ -45,6 +46,12 @@ impl<'a, G: Game> Context<'a, G> {
     /// The whole world, with its tick rate and tuning.
     pub fn world(&self) -> &World {
         self.simulation.site.world()
+    }
+
+    /// The world's game data, as the type that [`Game::check_world`] read it as. A publish changes it.
+    pub fn data<D: DeserializeOwned + Default + Send + Sync + 'static>(&self) -> Arc<D> {
+        let read = self.world().data.read();
+        read.inspect_err(|error| self.simulation.mistakes.note(error.to_string())).unwrap_or_default()
     }
 
     /// The map that this zone is on.
@@ -313,7 +320,7 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// The entities within a distance of a point now, ghosts included, nearest first.
     pub fn near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
-        self.simulation.scene.near(centre, radius_m)
+        self.simulation.scene.near(centre, radius_m).entities()
     }
 
     /// The last tick, for a query on nobody's behalf.

@@ -132,7 +132,7 @@ pub trait Game: Send + Sync + Sized + 'static {
         Vec::new()
     }
 
-    /// Refuses a world before anything runs in it, such as for an area whose properties do not read.
+    /// Refuses a world before it runs or is published, such as for [game data](World::data) that does not read.
     fn check_world(&self, world: &World) -> Result<(), WorldError> {
         Ok(())
     }
@@ -159,11 +159,15 @@ pub trait Game: Send + Sync + Sized + 'static {
     fn placed(&self, cx: &mut Context<Self>, entity: EntityId, is_new: bool) {}
 
     /// A zone runs for the first time under its name. What belongs at a marker is better [placed](KindSpec::placed),
-    /// since this runs again for the parts of a zone that is split.
+    /// since this runs again for zones that a cut-over redraws. A publish runs it only on ground that had no zone.
     fn populate(&self, cx: &mut Context<Self>) {}
 
     /// A zone starts, or restarts after a crash, with its persistent entities in place. A migration is not a start.
     fn start(&self, cx: &mut Context<Self>) {}
+
+    /// A zone has gone over to a world that was published, in place of `before`. Over the next ticks its entities
+    /// follow their markers, and any that is left in a wall or over a void is moved to the nearest safe place.
+    fn world_changed(&self, cx: &mut Context<Self>, before: &World) {}
 
     /// A character has entered the world. Crossing a border is not a join.
     fn join(&self, cx: &mut Context<Self>, player: EntityId, arrival: Arrival) {}

@@ -1,6 +1,7 @@
 //! A zone's entities, its own and its neighbours' ghosts, with their rigid bodies and the frame that shows them.
 
 mod nearby;
+mod new_site;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use tickmesh_wire::course::Courses;
 use tickmesh_wire::input::Input;
 use tickmesh_wire::motion::Angles;
 use tickmesh_wire::{EntityId, Tick, ZoneId};
-use tickmesh_world::{Hull, Rect, Scenery, character};
+use tickmesh_world::{Hull, Scenery, character};
 
 use super::entity::Entity;
 use super::physics::Physics;
@@ -58,12 +59,20 @@ pub(crate) struct Scene {
     carried_to: Tick,
 }
 
+/// Of the frame's grid.
+fn cell_m(site: &Site) -> f32 {
+    site.world().view_radius_m / 2.0
+}
+
+fn hulls(site: &Site, rules: &Rules) -> Vec<Option<Hull>> {
+    rules.kinds().iter().map(|spec| site.world().hull(spec.info.solid.as_ref()?)).collect()
+}
+
 impl Scene {
     pub(super) fn new(site: Arc<Site>, rules: Arc<Rules>, tick: Tick) -> Self {
-        let bounds = Rect { min: site.rect().min - site.sight_m(), max: site.rect().max + site.sight_m() };
         Self {
-            frame: Arc::new(Frame::new(bounds, site.world().view_radius_m / 2.0)),
-            hulls: rules.kinds().iter().map(|spec| site.world().hull(spec.info.solid.as_ref()?)).collect(),
+            frame: Arc::new(Frame::new(site.sight_bounds(), cell_m(&site))),
+            hulls: hulls(&site, &rules),
             scenery: Scenery::default(),
             carried: BTreeSet::new(),
             carried_to: tick,
@@ -99,6 +108,10 @@ impl Scene {
     /// The same with the sleepers, which no tick can afford.
     pub(crate) fn iter_all_own(&self) -> impl Iterator<Item = &Entity> {
         self.iter_own().chain(self.sleepers.iter())
+    }
+
+    pub(super) fn near(&self, centre: Vec3, radius_m: f32) -> nearby::Nearby<'_> {
+        nearby::Nearby::new(self, centre, radius_m)
     }
 
     pub(super) fn sleepers(&self) -> &Sleepers {
@@ -343,7 +356,9 @@ impl Scene {
         if let Some(physics) = &mut self.physics {
             physics.remove_collider(id);
         }
-        for other in self.near(min.midpoint(max), min.distance(max) / 2.0 + self.site.world().tuning.radius_m as f32) {
+        for other in
+            self.near(min.midpoint(max), min.distance(max) / 2.0 + self.site.world().tuning.radius_m as f32).entities()
+        {
             if self.get(other).is_some_and(|other| self.rules.kind(other.kind).motor == Motor::Legs) {
                 self.own_mut(other);
             }
@@ -474,7 +489,8 @@ impl Scene {
             let Entity { epoch, motion, ref status, .. } = self.entities[player.place()];
             let status = status.clone().filter(|_| player.predicts_abilities());
             let (snap, mode, capabilities) = (player.snap(), player.mode(), player.capabilities());
-            (player.place(), OwnState { id, epoch, motion, snap, mode, status, capabilities })
+            let new_world = Some(self.site.number()).filter(|&it| player.world() != Some(it) && player.follows_world());
+            (player.place(), OwnState { id, epoch, motion, snap, mode, status, capabilities, new_world })
         }));
         frame.finish(tick, &self.fresh, switches, self.scenery.courses());
         self.fresh.clear();

@@ -6,25 +6,37 @@ use tickmesh_wire::EntityId;
 use super::Scene;
 use crate::simulation::Entity;
 
-impl Scene {
-    /// The entities with a place that may be in a ball now, some of them twice.
-    fn places_near(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = &Entity> {
+/// A ball in a scene, as that is now.
+pub(in crate::simulation) struct Nearby<'a> {
+    scene: &'a Scene,
+    centre: Vec3,
+    radius_m: f32,
+}
+
+impl<'a> Nearby<'a> {
+    pub(super) fn new(scene: &'a Scene, centre: Vec3, radius_m: f32) -> Self {
+        Self { scene, centre, radius_m }
+    }
+
+    /// The entities with a place that may be in it, some of them twice.
+    fn awake(&self) -> impl Iterator<Item = &'a Entity> {
         /// More than anything but a teleport moves between two frames.
         const SLACK_M: f32 = 32.0;
-        let mut places = self.fresh.clone();
-        self.frame.scan(centre, radius_m + SLACK_M, |place, _| places.push(place as usize));
-        places.into_iter().filter_map(|place| self.entities.get(place))
+        let mut places = self.scene.fresh.clone();
+        self.scene.frame.scan(self.centre, self.radius_m + SLACK_M, |place, _| places.push(place as usize));
+        places.into_iter().filter_map(|place| self.scene.entities.get(place))
     }
 
-    /// The entities that are in a ball now, nearest first.
-    pub(in crate::simulation) fn near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
-        let sleepers = self.sleepers.cells().near(centre, radius_m).filter_map(|(_, id)| self.sleepers.get(id));
-        nearest_first(self.places_near(centre, radius_m).chain(sleepers), centre, radius_m)
+    /// Nearest first.
+    pub(in crate::simulation) fn entities(&self) -> Vec<EntityId> {
+        let Self { scene: Scene { sleepers, .. }, centre, radius_m } = *self;
+        let sleeping = sleepers.cells().near(centre, radius_m).filter_map(|(_, id)| sleepers.get(id));
+        nearest_first(self.awake().chain(sleeping), centre, radius_m)
     }
 
-    pub(in crate::simulation) fn players_near(&self, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
-        let awake = self.places_near(centre, radius_m).filter(|entity| entity.id.is_character());
-        nearest_first(awake, centre, radius_m)
+    /// Nearest first.
+    pub(in crate::simulation) fn players(&self) -> Vec<EntityId> {
+        nearest_first(self.awake().filter(|entity| entity.id.is_character()), self.centre, self.radius_m)
     }
 }
 

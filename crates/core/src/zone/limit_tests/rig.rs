@@ -123,7 +123,7 @@ impl Rig {
 
     fn start_of(&self, zone: tickmesh_wire::ZoneId) -> Start {
         let directory = Arc::new(Directory { zones: self.store.cluster().zones.clone(), ..Directory::default() });
-        Start { zone, epoch: directory.zones[&zone].epoch, directory, image: None }
+        Start { zone, epoch: directory.zones[&zone].epoch, directory, image: None, worlds: Vec::new() }
     }
 
     /// Starts the west again from its checkpoints.

@@ -78,7 +78,7 @@ impl<'a, A: SharedActor> ActorContext<'a, A> {
         self.handling.now
     }
 
-    /// The whole world, as its file has it.
+    /// The whole world, with its [game data](World::data).
     pub fn world(&self) -> &'a World {
         self.handling.world
     }
