@@ -146,6 +146,9 @@ serve haven rtt=200ms,loss=40%
 log_in haven-csharp Bo >/dev/null
 log_in haven-mono Cy >/dev/null
 log_in haven-c Ada >/dev/null
+log_in haven-follower Di >/dev/null
+start haven-follower dotnet "$tests" follow "$work/haven-follower.token" "$work/packs"
+reap haven-follower
 start haven-c "$work/haven" "$work/haven-c.token"
 start haven-csharp dotnet "$example" haven "$work/haven-csharp.token"
 start haven-mono mono "$work/Haven.exe" "$work/haven-mono.token"

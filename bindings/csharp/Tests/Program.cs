@@ -15,7 +15,10 @@ switch (args)
     case ["haven", string tokenFile]:
         Abilities.Run(File.ReadAllBytes(tokenFile));
         return 0;
+    case ["follow", string tokenFile, string cache]:
+        Following.Run(File.ReadAllBytes(tokenFile), cache);
+        return 0;
     default:
-        Console.Error.WriteLine("usage: Tests layout | Tests play TOKEN_FILE | Tests haven TOKEN_FILE");
+        Console.Error.WriteLine("usage: Tests layout | Tests play TOKEN_FILE | Tests haven TOKEN_FILE | Tests follow TOKEN_FILE DIR");
         return 2;
 }

@@ -29,6 +29,41 @@ namespace Tickmesh
             }
         }
 
+        /// <summary>
+        /// The same for a client that downloads the worlds that are published, and plays on in them. With no world, it
+        /// downloads the server's first. The cache is a folder for the last few.
+        /// </summary>
+        public static Client ConnectFollowing(
+            ReadOnlySpan<byte> token, string cache = null, World world = null, Options options = default)
+        {
+            World.CheckLibrary();
+            fixed (byte* folder = cache == null ? default : new Utf8Buffer().EncodeName(cache))
+            fixed (byte* bytes = &MemoryMarshal.GetReference(token))
+            {
+                Check(tickmesh_client_connect_following(
+                    world?.Handle ?? new WorldHandle(), folder, bytes, Size(token.Length), &options,
+                    Size(sizeof(Options)), out ClientHandle handle));
+                return new Client(handle);
+            }
+        }
+
+        /// <summary>The world that the player is in, as after WorldChanged. It allocates; dispose of it.</summary>
+        public World GetWorld()
+        {
+            Check(tickmesh_client_world(handle, out WorldHandle world));
+            return new World(world);
+        }
+
+        /// <summary>Whether a world is being downloaded, and how far that has come.</summary>
+        public bool TryGetDownload(out ulong receivedBytes, out ulong totalBytes)
+        {
+            ulong received, total;
+            Check(tickmesh_client_download(handle, &received, &total));
+            receivedBytes = received;
+            totalBytes = total;
+            return total > 0;
+        }
+
         /// <summary>Where the session is. Only an update or a disconnect changes it.</summary>
         public State State
         {

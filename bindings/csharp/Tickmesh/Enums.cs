@@ -36,7 +36,7 @@ namespace Tickmesh
     public enum ClientEventType : uint
     {
         None, Joined, Restarted, Resumed, NeedToken, Zone, Snapped, Corrected, Game, Broadcast, Disconnected,
-        Used, Entered, Left, Changed,
+        Used, Entered, Left, Changed, WaitingForWorld, WorldChanged,
     }
 
     /// <summary>Why the server put the player somewhere.</summary>

@@ -30,6 +30,21 @@ namespace Tickmesh
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern void tickmesh_world_free(IntPtr world);
         [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_world_from_pack(byte* pack, UIntPtr length, out WorldHandle world);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_world_data(WorldHandle world, byte* buffer, UIntPtr capacity, UIntPtr* length);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_world_triangles(
+            WorldHandle world, byte* map, Vector3* corners, UIntPtr capacity, UIntPtr* count);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_world(ClientHandle client, out WorldHandle world);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_download(ClientHandle client, ulong* received, ulong* total);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_connect_following(
+            WorldHandle world, byte* cache, byte* token, UIntPtr length, Options* options, UIntPtr size,
+            out ClientHandle client);
+        [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_connect(
             WorldHandle world, byte* token, UIntPtr length, Options* options, UIntPtr size, out ClientHandle client);
         [DllImport(Library, CallingConvention = Cdecl)]

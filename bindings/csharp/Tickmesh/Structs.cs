@@ -112,7 +112,7 @@ namespace Tickmesh
         public readonly double PlayedS, DistanceM;
         public readonly float RoundTripS, DrawDelayS, MaxSnapshotGapS, LossDown, LossUp;
         public readonly uint BufferTicks;
-        public readonly ulong Abilities, Surprises, RiddenTicks;
+        public readonly ulong Abilities, Surprises, RiddenTicks, WorldChanges;
     }
 
     readonly struct NativeEvent

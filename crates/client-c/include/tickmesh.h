@@ -182,6 +182,10 @@ enum TickmeshEventType
     TICKMESH_EVENT_TYPE_LEFT = 13,
     // The field that `text` names has a new value in `entity`, which is in view or is the player's own.
     TICKMESH_EVENT_TYPE_CHANGED = 14,
+    // The player stands still until a download has ended. This and the next need tickmesh_client_connect_following.
+    TICKMESH_EVENT_TYPE_WAITING_FOR_WORLD = 15,
+    // tickmesh_client_world gives another world, and any wait is over.
+    TICKMESH_EVENT_TYPE_WORLD_CHANGED = 16,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -358,7 +362,8 @@ typedef uint32_t TickmeshSnapCause;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-// One player's session, with its own UDP sockets. It starts no thread. Calls from several threads take turns.
+// One player's session, with its own UDP sockets. It starts a thread only to download a world. Calls from several
+// threads take turns.
 typedef struct TickmeshClient TickmeshClient;
 
 // A loaded world. It never changes, and any number of clients and threads may share it.
@@ -662,6 +667,8 @@ typedef struct TickmeshStats {
     uint64_t surprises;
     // Ticks on which the server had the player standing on a platform.
     uint64_t ridden_ticks;
+    // Published worlds that the player went on in.
+    uint64_t world_changes;
 } TickmeshStats;
 
 #ifdef __cplusplus
@@ -754,6 +761,18 @@ TickmeshStatus tickmesh_client_connect(const struct TickmeshWorld *world,
                                        const struct TickmeshOptions *options,
                                        size_t options_size,
                                        struct TickmeshClient **client);
+
+// The same for a client that downloads the worlds that are published, and plays on in them. If `world` is NULL, it
+// downloads the server's first. `cache` is a folder for the last few, or NULL.
+//
+// Any thread. The caller owns `*client`, and frees it with tickmesh_client_free. On failure it is NULL. Keeps no pointer.
+TickmeshStatus tickmesh_client_connect_following(const struct TickmeshWorld *world,
+                                                 const char *cache,
+                                                 const uint8_t *token,
+                                                 size_t token_length,
+                                                 const struct TickmeshOptions *options,
+                                                 size_t options_size,
+                                                 struct TickmeshClient **client);
 
 // Runs one frame, at any frame rate: receives, predicts and sends. It never blocks. Once the session is over it fails
 // with WRONG_STATE.
@@ -975,10 +994,44 @@ TickmeshStatus tickmesh_client_stats(const struct TickmeshClient *client,
 // The calling thread only. The library owns the string, and overwrites it at that thread's next failure.
 const char *tickmesh_last_error(void);
 
-// Loads the same world as the server's: "frontier", "haven", "field", or a world file's or level's path. It blocks.
+// Loads the same world as the server's: "frontier", "haven", "field", or the path of a world file, a level or a
+// pack. It blocks.
 //
 // Any thread. The caller owns `*world`, and frees it with tickmesh_world_free. On failure it is NULL.
 TickmeshStatus tickmesh_world_load(const char *source, struct TickmeshWorld **world);
+
+// Reads the bytes of a pack. It blocks.
+//
+// Any thread. The caller owns `*world`, and frees it with tickmesh_world_free. On failure it is NULL.
+TickmeshStatus tickmesh_world_from_pack(const uint8_t *pack, size_t pack_length, struct TickmeshWorld **world);
+
+// Copies a world's game data, as one JSON object.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_world_data(const struct TickmeshWorld *world, char *buffer, size_t capacity, size_t *length);
+
+// Copies the corners of a map's triangles, three for each and counter-clockwise from outside, as far as `capacity`
+// corners go. `*count` is set to how many there are in all.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_world_triangles(const struct TickmeshWorld *world,
+                                        const char *map,
+                                        struct TickmeshVec3 *corners,
+                                        size_t capacity,
+                                        size_t *count);
+
+// Gets the world that a client is in, as after TICKMESH_EVENT_TYPE_WORLD_CHANGED. It fails with WRONG_STATE until a
+// client that began with none has the server's.
+//
+// Any thread. The caller owns `*world`, and frees it with tickmesh_world_free. On failure it is NULL.
+TickmeshStatus tickmesh_client_world(const struct TickmeshClient *client, struct TickmeshWorld **world);
+
+// Gets how far the download of a world has come. Both are 0 while there is none.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_download(const struct TickmeshClient *client,
+                                        uint64_t *received_bytes,
+                                        uint64_t *total_bytes);
 
 // Frees a world. Its clients go on working. NULL is ignored.
 //

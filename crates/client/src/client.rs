@@ -1,6 +1,7 @@
 //! The client without sockets or a clock: datagrams and frames in, datagrams and events out.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,11 +11,15 @@ use tickmesh_wire::input::InputHistory;
 use tickmesh_wire::message::{Message, ToClient, ToServer};
 use tickmesh_wire::netcode::{ConnectToken, InvalidToken};
 use tickmesh_wire::notice::{Goodbye, Notice, Reason, Versions};
-use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, LinkStats, MAX_PAYLOAD_BYTES, SendError, ZoneId};
+use tickmesh_wire::worlds::WorldNumber;
+use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, LinkStats, MAX_PAYLOAD_BYTES, PROTOCOL_VERSION};
+use tickmesh_wire::{SendError, ZoneId};
+use tickmesh_world::World;
 
 use crate::changes::Changes;
 use crate::paths::{PathId, Paths, Transmit};
-use crate::play::{Play, Surprise};
+use crate::play::{Arrival, Play, Surprise};
+use crate::worlds::{Download, WantedPack, Worlds};
 use crate::{Config, Controls, Event, Stats};
 
 /// Events that the application has not taken, counted in bytes. Past it the session ends, since none may be lost.
@@ -34,18 +39,26 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 /// While messages wait, up to this many packets a second are sent in all.
 const BULK_INTERVAL: Duration = Duration::from_millis(8);
 
+/// What the application has last been told of the world.
+struct Told {
+    world: Option<Arc<World>>,
+    number: WorldNumber,
+    is_waiting: bool,
+}
+
 /// A player's connection to a world. `now` is any monotonic clock.
 pub struct Client {
     pub(crate) config: Config,
     pub(crate) play: Option<Play>,
     pub(crate) zone: Option<ZoneId>,
-    versions: Versions,
+    worlds: Worlds,
     paths: Paths,
     connection: Option<Connection<()>>,
     goodbye: Option<Goodbye>,
     events: VecDeque<Event>,
     event_bytes: usize,
     changes: Changes,
+    told: Told,
     stats: Stats,
     now: Duration,
     joined_at: Option<Duration>,
@@ -63,8 +76,10 @@ pub struct Client {
 impl Client {
     /// Starts connecting with a token from the studio's backend.
     pub fn new(now: Duration, config: Config, token: &[u8]) -> Result<Self, InvalidToken> {
+        let world = config.has_world.then(|| config.world.clone());
         let mut client = Self {
-            versions: config.world.versions(&config.movement),
+            told: Told { world: world.clone(), number: WorldNumber::UNPUBLISHED, is_waiting: false },
+            worlds: Worlds::new(now, world),
             config,
             play: None,
             zone: None,
@@ -150,17 +165,18 @@ impl Client {
             self.restart(envelope.stream);
         }
         let Some(connection) = &mut self.connection else { return Ok(()) };
-        let (place, mut surprise) = (connection.check(&envelope)?, None);
+        let ((packet, is_newest), mut surprise) = (connection.check(&envelope)?, None);
         if has_snapshot {
-            let (play, times) =
-                (self.play.as_mut().ok_or(DropReason::Malformed)?, (self.now, connection.stats().round_trip));
-            surprise = play.handle_snapshot(times, &self.config, place, reader, &mut self.stats)?;
+            let arrival = Arrival { now: self.now, round_trip: connection.stats().round_trip, packet, is_newest };
+            let play = self.play.as_mut().ok_or(DropReason::Malformed)?;
+            surprise = play.handle_snapshot(arrival, &self.config, &mut self.worlds, reader, &mut self.stats)?;
             let gap = self.now.saturating_sub(std::mem::replace(&mut self.snapshot_at, self.now));
             self.stats.max_snapshot_gap =
                 self.stats.max_snapshot_gap.max(self.joined_at.map_or(Duration::ZERO, |_| gap));
         }
         self.heard_at = self.now;
         let messages = connection.handle_packet(self.now, envelope, |_, ()| self.unacked_since = None);
+        self.note_world();
         surprise.into_iter().for_each(|surprise| self.handle_surprise(surprise));
         let messages =
             messages.inspect_err(|_| self.end(Goodbye::from(Reason::Violation).detail("it overfilled a channel")))?;
@@ -169,6 +185,59 @@ impl Client {
             .filter_map(|bytes| Message::decode(bytes).ok())
             .for_each(|message| self.handle_message(message));
         Ok(())
+    }
+
+    fn note_world(&mut self) {
+        let (world, is_waiting) = (self.worlds.current(), self.is_waiting_for_world());
+        let is_new = world.map(Arc::as_ptr) != self.told.world.as_ref().map(Arc::as_ptr);
+        let was_waiting = std::mem::replace(&mut self.told.is_waiting, is_waiting);
+        if std::mem::replace(&mut self.told.number, self.worlds.number()) != self.worlds.number() {
+            self.stats.world_changes += u64::from(self.joined_at.is_some());
+        }
+        if is_new || was_waiting && !is_waiting && self.play.is_some() {
+            self.told.world = world.cloned();
+            self.push(Event::WorldChanged);
+        }
+        if is_waiting && !was_waiting {
+            self.push(Event::WaitingForWorld);
+        }
+    }
+
+    /// The world that the player is in, or is to join with. A client that began with none has none until it has
+    /// downloaded the server's.
+    pub fn world(&self) -> Option<&Arc<World>> {
+        self.worlds.current()
+    }
+
+    /// Whether the player stands still until a download has ended.
+    pub fn is_waiting_for_world(&self) -> bool {
+        self.play.as_ref().is_some_and(Play::is_waiting)
+    }
+
+    /// How far the download of a world has come, while there is one. Play goes on during most.
+    pub fn download(&self) -> Option<Download> {
+        self.worlds.download().filter(|_| self.goodbye.is_none())
+    }
+
+    /// The pack to fetch next, for an engine that has no [`crate::UdpClient`]. Answer with [`Self::offer_world`].
+    pub fn wanted_pack(&self) -> Option<WantedPack<'_>> {
+        self.worlds.wanted().filter(|_| self.goodbye.is_none())
+    }
+
+    /// Says how far that has come. A client that waits for a download which has got no further for
+    /// [`Config::patience`] gives up, with the problem.
+    pub fn report_download(&mut self, received_bytes: u64, problem: Option<String>) {
+        self.worlds.note_download(self.now, received_bytes, problem);
+    }
+
+    /// Takes a world that was read from a pack. Returns false if the server has offered no pack with those bytes.
+    pub fn offer_world(&mut self, world: impl Into<Arc<World>>) -> bool {
+        let is_taken = self.worlds.add(world.into());
+        if let Some((play, world)) = self.play.as_mut().zip(self.worlds.current()) {
+            play.stage.set_world(world.clone());
+        }
+        self.note_world();
+        is_taken
     }
 
     fn restart(&mut self, stream: u8) {
@@ -209,7 +278,10 @@ impl Client {
         match message {
             Message::Game(json) => self.push(Event::Game(json.into())),
             Message::System(ToClient::Welcome(welcome)) => match welcome.tuning.check() {
-                Ok(()) => self.play = self.play.take().or_else(|| Some(Play::new(self.now, &self.config, welcome))),
+                Ok(()) => {
+                    let world = self.worlds.current().unwrap_or(&self.config.world);
+                    self.play.get_or_insert_with(|| Play::new(self.now, world.clone(), welcome));
+                }
                 Err((_, problem)) => self.end(Goodbye::from(Reason::Violation).detail(&problem)),
             },
             Message::System(ToClient::Zone(zone)) => {
@@ -227,6 +299,12 @@ impl Client {
                 (Ok(()), None) => {}
                 (Err(problem), _) => self.end(Goodbye::from(Reason::Violation).detail(&problem)),
             },
+            Message::System(ToClient::Worlds(offers)) => {
+                match offers.offers.iter().try_for_each(|it| it.tuning.check()) {
+                    Ok(()) => self.worlds.handle_offers(offers),
+                    Err((_, problem)) => self.end(Goodbye::from(Reason::Violation).detail(&problem)),
+                }
+            }
             Message::System(ToClient::Courses { map, is_whole, courses }) => {
                 if let Some(play) = &mut self.play {
                     play.stage.handle_courses(map, is_whole, courses);
@@ -251,7 +329,12 @@ impl Client {
         self.report();
         self.send_packets(ticks > 0);
 
-        let death = self.paths.tend(now, self.versions, self.config.capabilities, self.zone);
+        let versions = Versions {
+            protocol: PROTOCOL_VERSION,
+            movement: self.config.movement.version(),
+            level: self.worlds.level(),
+        };
+        let death = self.paths.tend(now, versions, self.config.capabilities(), self.zone);
         let Some(connection) = &self.connection else {
             // The first token's gateway may have stopped since it was issued.
             if self.paths.is_unanswered() && self.paths.repair(now, false) {
@@ -266,6 +349,10 @@ impl Client {
             self.unacked_since.is_some_and(|since| self.heard_at > since + UNHEARD + connection.stats().round_trip);
         if now > self.heard_at + self.config.patience {
             self.end(Reason::TimedOut.into());
+        } else if self.worlds.stalled_for(now, self.is_waiting_for_world()) > self.config.patience {
+            let problem = self.worlds.download().and_then(|download| download.problem);
+            let detail = format!("its download gets no further: {}", problem.as_deref().unwrap_or("no bytes come"));
+            self.end(Goodbye::from(Reason::LevelMismatch).detail(&detail));
         } else if self.paths.repair(now, is_unheard) {
             self.push(Event::NeedToken);
         }
@@ -285,6 +372,7 @@ impl Client {
     fn report(&mut self) {
         let Some(connection) = &mut self.connection else { return };
         let mut reports: Vec<_> = self.paths.spent.drain(..).map(ToServer::Spent).collect();
+        reports.extend(self.worlds.poll_readiness().map(ToServer::HasWorld));
         if self.now >= self.report_at {
             self.report_at = self.now + REPORT_INTERVAL;
             let (count, total_m) = std::mem::take(&mut self.unreported);
@@ -314,7 +402,7 @@ impl Client {
         let (now, Some(connection)) = (self.now, &mut self.connection) else { return };
         let waited = now.saturating_sub(self.sent_at);
         let is_idle =
-            self.play.as_ref().is_none_or(|play| play.snap.is_none() || play.pacer.next_at() > now + 2 * IDLE_INTERVAL);
+            self.play.as_ref().is_none_or(|play| !play.is_ticking() || play.pacer.next_at() > now + 2 * IDLE_INTERVAL);
         let is_due = has_ticked
             || repeats && waited >= REPEAT_INTERVAL
             || waited >= IDLE_INTERVAL && (is_idle || waited >= 3 * IDLE_INTERVAL);
@@ -408,7 +496,7 @@ impl Client {
 
     /// When [`Self::update`] next has work, for a caller that draws nothing.
     pub fn next_update_at(&self) -> Duration {
-        let tick_at = self.play.as_ref().filter(|play| play.snap.is_some()).map(|play| play.pacer.next_at());
+        let tick_at = self.play.as_ref().filter(|play| play.is_ticking()).map(|play| play.pacer.next_at());
         tick_at.map_or(self.now + IDLE_INTERVAL / 2, |at| {
             at.min(self.now + if self.repeats_inputs() { REPEAT_INTERVAL } else { 3 * IDLE_INTERVAL })
         })
@@ -456,7 +544,6 @@ mod tests {
     use tickmesh_wire::netcode::{Server, ServerConfig};
 
     use super::*;
-    use crate::World;
     use crate::paths::tests::token;
 
     #[test]

@@ -1,5 +1,6 @@
 //! What the application gives the client: once, and every frame.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use tickmesh_world::{Movement, World};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Config {
-    /// The same world as the server's. Only its geometry matters; the server sends the rest.
+    /// The world to join with, which must have the server's geometry. [`crate::Client::world`] is the one in play.
     pub world: Arc<World>,
     /// The same movement as the server's.
     pub movement: Movement,
@@ -22,8 +23,14 @@ pub struct Config {
     pub patience: Duration,
     /// Whether to report [`crate::Event::Entered`], [`crate::Event::Left`] and [`crate::Event::Changed`].
     pub entity_events: bool,
+    /// Whether to download the worlds that are published, and play on in them. If not, a change of geometry ends the
+    /// session with [`crate::Reason::LevelMismatch`].
+    pub follows_world: bool,
+    /// A folder in which [`crate::UdpClient`] keeps the last few packs that it downloaded.
+    pub world_cache: Option<PathBuf>,
+    pub(crate) has_world: bool,
     pub(crate) gated_checks: bool,
-    pub(crate) capabilities: Capabilities,
+    poses_as_release_1: bool,
 }
 
 impl Config {
@@ -37,14 +44,32 @@ impl Config {
             patience,
             entity_events: false,
             gated_checks: false,
-            capabilities: Capabilities::ALL,
+            follows_world: false,
+            world_cache: None,
+            has_world: true,
+            poses_as_release_1: false,
+        }
+    }
+
+    /// For a client that has no level files. It takes the server's world as it joins, and follows it from then on.
+    pub fn without_world() -> Self {
+        let stand_in = World::load("field:8").expect("it is built in");
+        Self { follows_world: true, has_world: false, ..Self::new(stand_in) }
+    }
+
+    pub(crate) fn capabilities(&self) -> Capabilities {
+        match (self.poses_as_release_1, self.has_world, self.follows_world) {
+            (true, ..) => Capabilities::NONE,
+            (_, false, _) => Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD | Capabilities::TAKES_ANY_WORLD,
+            (_, _, true) => Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD,
+            _ => Capabilities::ABILITIES,
         }
     }
 
     /// States no capabilities, as a client of release 1 does.
     #[doc(hidden)]
     pub fn pose_as_release_1(&mut self) {
-        self.capabilities = Capabilities::NONE;
+        self.poses_as_release_1 = true;
     }
 
     /// Compares only after a warm-up, and only on consecutive acks: the scheme that ours is measured against.

@@ -44,6 +44,12 @@ pub enum Event {
         /// The field's place among its kind's.
         field: usize,
     },
+    /// The server plays in a world that the client has yet to download. The player stands still meanwhile, and
+    /// [`crate::Client::download`] says how far that has come. It ends with [`Self::WorldChanged`].
+    WaitingForWorld,
+    /// [`crate::Client::world`] is another, so draw that and read its game data. For a client that began with no world,
+    /// the first comes before [`Self::Joined`].
+    WorldChanged,
 }
 
 /// A part of [`Motion`].

@@ -25,6 +25,8 @@ mod abilities;
 mod changes;
 mod client;
 mod config;
+#[cfg(feature = "download")]
+mod download;
 mod draw_clock;
 mod event;
 mod history;
@@ -38,10 +40,13 @@ mod sight;
 mod stage;
 mod stats;
 mod udp;
+mod worlds;
 
 pub use abilities::{AbilityState, ModifierState, ResourceState};
 pub use client::Client;
 pub use config::{Config, Controls, Helm};
+#[cfg(feature = "download")]
+pub use download::Downloader;
 pub use event::{Correction, Event, MotionField};
 pub use paths::{PathId, Transmit};
 pub use projectiles::Projectile;
@@ -56,9 +61,10 @@ pub use tickmesh_wire::schema::{Ballistics, Field, FieldInfo, FieldType, Kind, K
 pub use tickmesh_wire::snapshot::{FlightLimits, Mode, SnapCause};
 pub use tickmesh_wire::{Delivery, EntityId, SendError, TickRate, Tuning, ZoneId};
 pub use tickmesh_world::{
-    Area, DVec3, Door, Hull, IVec3, Level, Map, Marker, Movement, Placement, Platform, Properties, Quat, Rect, Spawn,
-    Stop, Surroundings, Triangle, Vec2, Vec3, Volume, World, WorldError, ZoneArea, walk,
+    Area, DVec3, Data, Door, Hull, IVec3, Level, Map, Marker, Movement, PackId, Placement, Platform, Properties, Quat,
+    Rect, Spawn, Stop, Surroundings, Triangle, Vec2, Vec3, Volume, World, WorldError, ZoneArea, walk,
 };
 #[doc(hidden)]
 pub use udp::PathSocket;
 pub use udp::UdpClient;
+pub use worlds::{Download, WantedPack};

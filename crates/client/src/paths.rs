@@ -255,7 +255,7 @@ pub(crate) mod tests {
         let mut paths = Paths::default();
         for port in 1..=300 {
             paths.open(Duration::ZERO, token(port), None);
-            paths.tend(Duration::ZERO, Versions::default(), Capabilities::ALL, None);
+            paths.tend(Duration::ZERO, Versions::default(), Capabilities::ABILITIES, None);
         }
         assert!(std::iter::from_fn(|| paths.poll_transmit()).map(|it| it.to.port()).eq(45..=300));
     }

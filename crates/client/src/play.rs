@@ -10,10 +10,11 @@ use tickmesh_wire::input::{Buttons, Input, InputHistory, VIEW_STEPS};
 use tickmesh_wire::message::Welcome;
 use tickmesh_wire::motion::{Angles, Motion};
 use tickmesh_wire::snapshot::{Basis, Header, SnapCause};
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, PacketNumber, Short, Tick};
-use tickmesh_world::Surroundings;
 use tickmesh_world::character::{self, Stepper};
 use tickmesh_world::projectile::{self, Trajectory};
+use tickmesh_world::{Surroundings, World};
 
 use crate::draw_clock::DrawClock;
 use crate::others::Others;
@@ -21,6 +22,7 @@ use crate::pacer::{FREEZE, Pacer};
 use crate::predictor::{Confirmation, Ground, Predictor, State, Verdict};
 use crate::projectiles::OwnShot;
 use crate::stage::Stage;
+use crate::worlds::Worlds;
 use crate::{Config, Controls, Correction, Stats};
 
 /// A correction's visible error shrinks by a factor of e in this long.
@@ -32,12 +34,34 @@ pub(crate) enum Surprise {
     Corrected(Box<Correction>),
 }
 
+/// How the client stands to the zone's world.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// The zone knows that the client has it.
+    Agreed,
+    /// The client has gone over to this one, and says so in each input.
+    Naming(WorldNumber),
+    /// The client lacks it.
+    Waiting,
+}
+
+/// A packet that has a snapshot.
+pub(crate) struct Arrival {
+    pub(crate) now: Duration,
+    pub(crate) round_trip: Duration,
+    pub(crate) packet: PacketNumber,
+    pub(crate) is_newest: bool,
+}
+
 pub(crate) struct Play {
     pub(crate) welcome: Welcome,
     /// The last snap applied; none until the first snapshot.
     pub(crate) snap: Option<u8>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) stage: Stage,
+    /// Kept while inputs that were made in it may be replayed.
+    former: Option<Stage>,
+    standing: Standing,
     pub(crate) predictor: Predictor,
     pub(crate) pacer: Pacer,
     pub(crate) clock: DrawClock,
@@ -60,11 +84,13 @@ pub(crate) struct Play {
 }
 
 impl Play {
-    pub(crate) fn new(now: Duration, config: &Config, welcome: Welcome) -> Self {
+    pub(crate) fn new(now: Duration, world: Arc<World>, welcome: Welcome) -> Self {
         Self {
             snap: None,
             catalog: Arc::default(),
-            stage: Stage::new(config.world.clone(), &welcome),
+            stage: Stage::new(world, &welcome),
+            former: None,
+            standing: Standing::Agreed,
             predictor: Predictor::new(),
             pacer: Pacer::new(now, welcome.rate),
             clock: DrawClock::new(now, welcome.rate, welcome.tick),
@@ -81,6 +107,14 @@ impl Play {
             surprises: 0,
             welcome,
         }
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.standing == Standing::Waiting
+    }
+
+    pub(crate) fn is_ticking(&self) -> bool {
+        self.snap.is_some() && !self.is_waiting()
     }
 
     /// As they are drawn.
@@ -114,14 +148,18 @@ impl Play {
     /// Takes a snapshot. One that is not the newest only adds to the entities' histories.
     pub(crate) fn handle_snapshot(
         &mut self,
-        (now, round_trip): (Duration, Duration),
+        Arrival { now, round_trip, packet, is_newest }: Arrival,
         config: &Config,
-        (packet, is_newest): (PacketNumber, bool),
+        worlds: &mut Worlds,
         reader: &mut BitReader,
         stats: &mut Stats,
     ) -> Result<Option<Surprise>, DropReason> {
         let header = Header::read(reader)?;
-        if matches!(header.basis, Basis::Snap { map, .. } if !self.stage.has_map(map)) {
+        if is_newest {
+            self.follow_world(header.world, worlds);
+        }
+        let is_read = is_newest && !self.is_waiting();
+        if is_read && matches!(header.basis, Basis::Snap { map, .. } if !self.stage.has_map(map)) {
             return Err(DropReason::Malformed);
         }
         let tick = self.clock.expand(now, header.tick);
@@ -132,6 +170,9 @@ impl Play {
             return Ok(None);
         }
         self.clock.handle_snapshot(now, tick, age);
+        if !is_read {
+            return Ok(None);
+        }
         self.count(tick, &header, stats);
         self.server = header.motion;
         self.stage.set_switches(header.switches);
@@ -157,12 +198,37 @@ impl Play {
         let drawn = self.clock.drawn();
         self.own_shots
             .retain(|shot| !undone.contains(&shot.input) && shot.is_needed(&self.welcome, &self.others, drawn));
+        self.former.take_if(|_| !self.predictor.needs_former_world());
         Ok(surprise)
+    }
+
+    /// Takes the world that a snapshot names, if it names one.
+    fn follow_world(&mut self, named: Option<WorldNumber>, worlds: &mut Worlds) {
+        self.standing = match named {
+            None if worlds.current().is_none() => Standing::Waiting,
+            None => Standing::Agreed,
+            Some(number) if self.standing == Standing::Naming(number) => return,
+            Some(number) => {
+                let Some((tuning, world)) = worlds.enter(number).zip(worlds.current()) else {
+                    self.standing = Standing::Waiting;
+                    return;
+                };
+                self.welcome.tuning = tuning;
+                let stage = self.stage.in_world(world.clone(), &self.welcome, self.snap.is_none());
+                self.former = Some(std::mem::replace(&mut self.stage, stage));
+                self.predictor.note_new_world();
+                Standing::Naming(number)
+            }
+        };
     }
 
     fn check(&mut self, config: &Config, confirmation: Confirmation, stats: &mut Stats) -> Option<Surprise> {
         let drawn = self.drawn_position();
-        let ground = Ground { stepper: Stepper::new(&config.movement, &self.catalog), stage: &self.stage };
+        let ground = Ground {
+            stepper: Stepper::new(&config.movement, &self.catalog),
+            stage: &self.stage,
+            former: self.former.as_ref(),
+        };
         let verdict = self.predictor.compare(config, ground, confirmation);
         self.error += drawn - self.drawn_position();
         stats.checks += u64::from(matches!(verdict, Verdict::Agreed | Verdict::Tolerated | Verdict::Corrected(_)));
@@ -212,6 +278,10 @@ impl Play {
         let view = (self.clock.drawn() * VIEW_STEPS + 0.5) as u64;
         let seen = view as f64 / VIEW_STEPS;
         self.clock.advance(now);
+        if self.is_waiting() {
+            self.latched = Buttons::NONE;
+            return 0;
+        }
 
         let axes = controls.axes.map(|axis| (axis.clamp(-1.0, 1.0) * 127.0).round() as i8);
         let (angles, mut ticks) = (Angles::from_radians(controls.yaw, controls.pitch, 0.0), 0);
@@ -222,7 +292,12 @@ impl Play {
             input.crouch = controls.crouch
                 && (self.welcome.tuning.crouch_height_m > 0.0 || !self.stage.at(seen).map.water.is_empty());
             input.ability = self.ability.take();
-            let ground = Ground { stepper: Stepper::new(&config.movement, &self.catalog), stage: &self.stage };
+            input.world = if let Standing::Naming(number) = self.standing { Some(number.tag()) } else { None };
+            let ground = Ground {
+                stepper: Stepper::new(&config.movement, &self.catalog),
+                stage: &self.stage,
+                former: self.former.as_ref(),
+            };
             if let Some(acts) = self.predictor.tick(ground, input, seen, controls.helm) {
                 self.latched = Buttons::NONE;
                 ticks += 1;

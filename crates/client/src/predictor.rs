@@ -60,6 +60,8 @@ pub(crate) struct Confirmation {
 pub(crate) struct Ground<'a> {
     pub(crate) stepper: Stepper<'a>,
     pub(crate) stage: &'a Stage,
+    /// As it stood when the client went over to another world.
+    pub(crate) former: Option<&'a Stage>,
 }
 
 struct Entry {
@@ -69,6 +71,8 @@ struct Entry {
     after: State,
     /// How many abilities it used, until it has been compared.
     uses: u8,
+    /// Whether it was made in the world before, which is where the server steps it too.
+    is_former: bool,
 }
 
 pub(crate) struct Predictor {
@@ -123,6 +127,16 @@ impl Predictor {
 
     pub(crate) fn take_undone(&mut self) -> Vec<InputNumber> {
         std::mem::take(&mut self.undone)
+    }
+
+    pub(crate) fn note_new_world(&mut self) {
+        for entry in &mut self.history {
+            entry.is_former = true;
+        }
+    }
+
+    pub(crate) fn needs_former_world(&self) -> bool {
+        self.history.front().is_some_and(|entry| entry.is_former)
     }
 
     fn first(&self) -> InputNumber {
@@ -192,7 +206,13 @@ impl Predictor {
         if self.history.len() == MAX_HISTORY {
             self.history.pop_front();
         }
-        self.history.push_back(Entry { input, tick, after: self.state.clone(), uses: acts.used.len() as u8 });
+        self.history.push_back(Entry {
+            input,
+            tick,
+            after: self.state.clone(),
+            uses: acts.used.len() as u8,
+            is_former: false,
+        });
         self.next += 1;
         Some(acts)
     }
@@ -255,6 +275,7 @@ impl Predictor {
         self.state = server;
         for (at, entry) in (0..).zip(&mut self.history).skip(1) {
             let before = self.state.motion;
+            let ground = Ground { stage: ground.former.filter(|_| entry.is_former).unwrap_or(ground.stage), ..ground };
             let acts = step(ground, self.mode, &mut self.state, &entry.input, entry.tick);
             self.previous = if acts.has_blinked { self.state.motion } else { before };
             has_moved |= !is_same_step(&entry.after.motion, &self.state.motion);
@@ -303,7 +324,7 @@ mod tests {
         let World { rate, tuning, .. } = *config.world;
         let welcome = Welcome { you: Default::default(), rate, tick: Default::default(), tuning, kinds: Vec::new() };
         let stage = Stage::new(config.world.clone(), &welcome);
-        let ground = Ground { stepper: Stepper::new(&config.movement, &catalog), stage: &stage };
+        let ground = Ground { stepper: Stepper::new(&config.movement, &catalog), stage: &stage, former: None };
         let mut predictor = Predictor::new();
         (0..600).for_each(|_| assert!(predictor.tick(ground, Input::default(), 0.0, None).is_some()));
         let mut compare = |age: i64| {

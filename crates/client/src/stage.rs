@@ -11,6 +11,7 @@ use tickmesh_world::{Hull, Scenery, Surroundings, World};
 
 use crate::others::Others;
 
+#[derive(Clone)]
 pub(crate) struct Stage {
     world: Arc<World>,
     tuning: Tuning,
@@ -41,6 +42,25 @@ impl Stage {
             course_map: 0,
             courses: Arc::default(),
         }
+    }
+
+    /// The same place in another world. The next snapshot brings its switches and colliders.
+    pub(crate) fn in_world(&self, world: Arc<World>, welcome: &Welcome, is_first: bool) -> Self {
+        let before = &self.world.maps[usize::from(self.map)];
+        let mut stage = Self::new(world, welcome);
+        let map = stage.world.map_index(&before.name).unwrap_or(0);
+        // Otherwise they are of other platforms. The server sends them again once it has heard of the change.
+        if is_first || stage.world.maps[usize::from(map)].platforms == before.platforms {
+            stage.course_map = if is_first { self.course_map } else { map };
+            stage.courses = self.courses.clone();
+        }
+        stage.set_map(map);
+        stage
+    }
+
+    /// Takes a world with the same geometry.
+    pub(crate) fn set_world(&mut self, world: Arc<World>) {
+        self.world = world;
     }
 
     /// With the platforms as at a world tick.

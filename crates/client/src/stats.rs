@@ -62,4 +62,6 @@ pub struct Stats {
     pub surprises: u64,
     /// Ticks between two snapshots that both had the player standing on a platform.
     pub ridden_ticks: u64,
+    /// Published worlds that the player went on in.
+    pub world_changes: u64,
 }

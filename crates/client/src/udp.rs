@@ -41,17 +41,21 @@ impl PathSocket {
     }
 }
 
-/// A client over UDP. It never blocks, and starts no thread. Dropping it logs out.
+/// A client over UDP. It never blocks, and starts a thread only to download a world. Dropping it logs out.
 pub struct UdpClient {
     client: Client,
     origin: Instant,
     sockets: Vec<(PathId, PathSocket)>,
+    #[cfg(feature = "download")]
+    downloader: crate::Downloader,
 }
 
 impl UdpClient {
     /// Starts connecting with a token from the studio's backend.
     pub fn connect(config: Config, token: &[u8]) -> Result<Self, InvalidToken> {
         Ok(Self {
+            #[cfg(feature = "download")]
+            downloader: crate::Downloader::new(config.world_cache.clone()),
             client: Client::new(std::time::Duration::ZERO, config, token)?,
             origin: Instant::now(),
             sockets: Vec::new(),
@@ -70,6 +74,8 @@ impl UdpClient {
                 }
             }
         }
+        #[cfg(feature = "download")]
+        self.downloader.serve(&mut self.client);
         self.client.update(now, controls);
         self.flush();
     }

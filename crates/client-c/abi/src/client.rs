@@ -7,7 +7,7 @@ use std::time::Duration;
 use tickmesh_client::{Client, Config, Delivery, SendError, UdpClient, World};
 
 use crate::event::EventReader;
-use crate::memory::{Growable, null, read_bytes, read_struct, utf8, write};
+use crate::memory::{Growable, null, read_bytes, read_string, read_struct, utf8, write};
 use crate::status::TickmeshStatus::{Full, InvalidArgument, InvalidToken, Panic, TooLarge, WrongState};
 use crate::status::{Failure, TickmeshStatus, guard};
 use crate::{MOVEMENT, TickmeshControls, TickmeshEvent, TickmeshWorld};
@@ -16,13 +16,13 @@ use crate::{MOVEMENT, TickmeshControls, TickmeshEvent, TickmeshWorld};
 pub const TICKMESH_TOKEN_BYTES: usize = 2048;
 const _: () = assert!(TICKMESH_TOKEN_BYTES == tickmesh_wire::netcode::TOKEN_BYTES);
 
-/// One player's session, with its own UDP sockets. It starts no thread. Calls from several threads take turns.
+/// One player's session, with its own UDP sockets. It starts a thread only to download a world. Calls from several
+/// threads take turns.
 pub struct TickmeshClient(Mutex<Session>);
 
 pub(crate) struct Session {
     client: UdpClient,
     events: EventReader,
-    world: Arc<World>,
 }
 
 /// How to run a client. Zero is each field's default.
@@ -86,8 +86,8 @@ impl Session {
         &self.client
     }
 
-    pub(crate) fn world(&self) -> Arc<World> {
-        self.world.clone()
+    pub(crate) fn world(&self) -> Result<Arc<World>, Failure> {
+        self.client.world().cloned().ok_or_else(|| WrongState.because("the client has yet to download its world"))
     }
 
     /// The client to list things from, which is there only while playing.
@@ -154,20 +154,45 @@ pub unsafe extern "C" fn tickmesh_client_connect(
 ) -> TickmeshStatus {
     guard(|| unsafe {
         write(client, "client", std::ptr::null_mut())?;
-        let world = world.ok_or_else(|| null("world"))?.0.clone();
-        let options =
-            if options.is_null() { TickmeshOptions::default() } else { read_struct(options, options_size, "options")? };
-        let mut config = Config::new(world.clone());
-        config.movement = MOVEMENT();
-        options.apply(&mut config)?;
-        let connected = UdpClient::connect(config, read_bytes(token, token_length, "token")?);
-        let session = Session {
-            client: connected.map_err(|error| InvalidToken.because(error))?,
-            events: EventReader::new(&options),
-            world,
-        };
-        write(client, "client", Box::into_raw(Box::new(TickmeshClient(Mutex::new(session)))))
+        let config = Config::new(world.ok_or_else(|| null("world"))?.0.clone());
+        let options = read_options(options, options_size)?;
+        write(client, "client", connect(config, &options, read_bytes(token, token_length, "token")?)?)
     })
+}
+
+/// The same for a client that downloads the worlds that are published, and plays on in them. If `world` is NULL, it
+/// downloads the server's first. `cache` is a folder for the last few, or NULL.
+///
+/// Any thread. The caller owns `*client`, and frees it with tickmesh_client_free. On failure it is NULL. Keeps no pointer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickmesh_client_connect_following(
+    world: Option<&TickmeshWorld>,
+    cache: *const c_char,
+    token: *const u8,
+    token_length: usize,
+    options: *const TickmeshOptions,
+    options_size: usize,
+    client: *mut *mut TickmeshClient,
+) -> TickmeshStatus {
+    guard(|| unsafe {
+        write(client, "client", std::ptr::null_mut())?;
+        let mut config = world.map_or_else(Config::without_world, |world| Config::new(world.0.clone()));
+        config.follows_world = true;
+        config.world_cache = if cache.is_null() { None } else { Some(read_string(cache, "cache")?.into()) };
+        let options = read_options(options, options_size)?;
+        write(client, "client", connect(config, &options, read_bytes(token, token_length, "token")?)?)
+    })
+}
+
+unsafe fn read_options(options: *const TickmeshOptions, size: usize) -> Result<TickmeshOptions, Failure> {
+    if options.is_null() { Ok(TickmeshOptions::default()) } else { unsafe { read_struct(options, size, "options") } }
+}
+
+fn connect(mut config: Config, options: &TickmeshOptions, token: &[u8]) -> Result<*mut TickmeshClient, Failure> {
+    config.movement = MOVEMENT();
+    options.apply(&mut config)?;
+    let client = UdpClient::connect(config, token).map_err(|error| InvalidToken.because(error))?;
+    Ok(Box::into_raw(Box::new(TickmeshClient(Mutex::new(Session { client, events: EventReader::new(options) })))))
 }
 
 /// Runs one frame, at any frame rate: receives, predicts and sends. It never blocks. Once the session is over it fails

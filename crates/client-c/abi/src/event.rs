@@ -43,6 +43,10 @@ pub enum TickmeshEventType {
     Left = 13,
     /// The field that `text` names has a new value in `entity`, which is in view or is the player's own.
     Changed = 14,
+    /// The player stands still until a download has ended. This and the next need tickmesh_client_connect_following.
+    WaitingForWorld = 15,
+    /// tickmesh_client_world gives another world, and any wait is over.
+    WorldChanged = 16,
 }
 
 /// Why the server put the player somewhere.
@@ -127,6 +131,8 @@ fn describe(event: Event, client: &Client) -> Option<(TickmeshEvent, String)> {
         Event::Restarted => (Type::Restarted, String::new()),
         Event::Resumed => (Type::Resumed, String::new()),
         Event::NeedToken => (Type::NeedToken, String::new()),
+        Event::WaitingForWorld => (Type::WaitingForWorld, String::new()),
+        Event::WorldChanged => (Type::WorldChanged, String::new()),
         Event::Zone(zone) => {
             fields.zone = zone.0;
             (Type::Zone, String::new())

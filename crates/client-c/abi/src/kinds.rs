@@ -142,7 +142,7 @@ pub unsafe extern "C" fn tickmesh_client_kind(
 ) -> TickmeshStatus {
     with_session(client, |session| {
         let describe = || {
-            let world = session.world();
+            let world = session.world()?;
             let tuning = session.playing()?.surroundings().map(|around| *around.tuning).unwrap_or_default();
             let kind = find_kind(session.playing()?, kind)?;
             let Size { radius_m, height_m } = kind.size_in(&tuning);

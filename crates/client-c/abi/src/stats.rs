@@ -54,6 +54,8 @@ pub struct TickmeshStats {
     pub surprises: u64,
     /// Ticks on which the server had the player standing on a platform.
     pub ridden_ticks: u64,
+    /// Published worlds that the player went on in.
+    pub world_changes: u64,
 }
 
 unsafe impl Growable for TickmeshStats {
@@ -85,6 +87,7 @@ impl From<Stats> for TickmeshStats {
             abilities: stats.abilities,
             surprises: stats.surprises,
             ridden_ticks: stats.ridden_ticks,
+            world_changes: stats.world_changes,
         }
     }
 }

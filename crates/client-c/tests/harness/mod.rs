@@ -140,6 +140,7 @@ impl Stage {
                 motion: Motion::default(),
                 pacing: Pacing::default(),
                 switches: Vec::new(),
+                world: None,
             },
             entities: Vec::new(),
             hello: None,
