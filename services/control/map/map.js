@@ -483,11 +483,14 @@ async function get(path) {
 }
 
 requestAnimationFrame(drawFrame);
-for (let lastHeard = ""; ; ) {
+for (let lastHeard = "", levelsPack = /** @type {string | null} */ (null); ; ) {
   try {
-    // Control may come back with another level.
-    if (document.body.dataset.state !== "live") levels = /** @type {{maps: Level[]}} */ (await get("map/world")).maps;
-    handleLive(/** @type {Live} */ (await get("map/live")));
+    const live = /** @type {Live & {pack: string | null}} */ (await get("map/live"));
+    // Control may come back with another level, or one may be published.
+    if (document.body.dataset.state !== "live" || live.pack !== levelsPack) {
+      ({ maps: levels, pack: levelsPack } = /** @type {{maps: Level[], pack: string | null}} */ (await get("map/world")));
+    }
+    handleLive(live);
     showState("live");
     lastHeard = ` This is the world at ${new Date().toLocaleTimeString()}.`;
   } catch (error) {

@@ -94,7 +94,7 @@ pub(crate) async fn issue_token(control: &Control, request: IssueTokenRequest) -
         },
     };
     let view = control.views.fresh()?;
-    let zone = view.cluster.first_guess(&control.world, profile.id, profile.zone);
+    let zone = view.cluster.first_guess(&control.world(), profile.id, profile.zone);
     if !is_in_session(control, &profile).await? {
         match control.login_queue.ask(control, profile.id, zone, wait_in_queue).await? {
             Verdict::Enter => {}

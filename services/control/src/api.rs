@@ -7,12 +7,12 @@ use serde::Serialize;
 use tickmesh_proto::admin::account_service_server::AccountService;
 use tickmesh_proto::admin::admin_service_server::AdminService;
 use tickmesh_proto::admin::*;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
 use crate::events::Events;
 use crate::game_masters::{characters, commands, export, states, unique_items};
 use crate::requests::store_failed;
-use crate::{Control, accounts, mutations, queries};
+use crate::{Control, accounts, mutations, queries, worlds};
 
 #[derive(Clone)]
 pub(crate) struct Api(pub(crate) Arc<Control>);
@@ -129,6 +129,8 @@ service!(AdminService {
     mutate Operate states::get_actor(GetActorRequest) -> GetActorResponse;
     mutate Operate unique_items::get_unique_item(GetUniqueItemRequest) -> GetUniqueItemResponse;
     mutate Operate unique_items::list_unique_items(ListUniqueItemsRequest) -> ListUniqueItemsResponse;
+    query Read worlds::get_world_status(GetWorldStatusRequest) -> GetWorldStatusResponse;
+    query Read worlds::list_world_versions(ListWorldVersionsRequest) -> ListWorldVersionsResponse;
 }
     type WatchEventsStream = Events;
 
@@ -136,5 +138,23 @@ service!(AdminService {
         let header = credential(&request).map(<[u8]>::to_vec);
         let watch = |control: Arc<Control>, _| ready(Ok(control.events.watch(control.auth.clone(), header)));
         self.query(Role::Read, request, watch).await
+    }
+
+    async fn upload_world(
+        &self,
+        request: Request<Streaming<UploadWorldRequest>>,
+    ) -> Result<Response<UploadWorldResponse>, Status> {
+        self.query(Role::Operate, request, async |control, pieces| worlds::upload_world(&control, pieces).await).await
+    }
+
+    async fn publish_world(&self, request: Request<PublishWorldRequest>) -> Result<Response<PublishWorldResponse>, Status> {
+        let author = self.0.auth.authorize(credential(&request), Role::Operate).unwrap_or_default();
+        let is_dry_run = request.get_ref().dry_run;
+        let publish = |control: Arc<Control>, request| async move { worlds::publish_world(&control, author, request).await };
+        if is_dry_run {
+            self.query(Role::Operate, request, publish).await
+        } else {
+            self.mutate(Role::Operate, request, publish).await
+        }
     }
 );

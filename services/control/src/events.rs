@@ -1,7 +1,6 @@
 //! The stream of events. They come from what the database shows, so every replica tells of the same.
 
 use std::pin::Pin;
-use std::sync::Arc;
 
 use tickmesh_core::format::directory::Role;
 use tickmesh_proto::admin::{self, WatchEventsResponse};
@@ -23,13 +22,12 @@ pub(crate) type Events = Pin<Box<dyn Stream<Item = Result<WatchEventsResponse, S
 
 /// Tells every reader of each event.
 pub(crate) struct EventFeed {
-    world: Arc<World>,
     sender: broadcast::Sender<WatchEventsResponse>,
 }
 
 impl EventFeed {
-    pub(crate) fn new(world: Arc<World>) -> Self {
-        Self { world, sender: broadcast::Sender::new(MAX_BACKLOG) }
+    pub(crate) fn new() -> Self {
+        Self { sender: broadcast::Sender::new(MAX_BACKLOG) }
     }
 
     pub(crate) fn watch(&self, auth: Auth, credential: Option<Vec<u8>>) -> Events {
@@ -50,7 +48,14 @@ impl EventFeed {
         self.tell("audit", entry.action.clone(), format!("{} asked for {}", entry.actor, entry.request));
     }
 
-    pub(crate) fn tell_changes(&self, before: &View, after: &View) {
+    pub(crate) fn tell_changes(&self, before: &View, after: &View, world: &World) {
+        let (old, new) = (&before.publications, &after.publications);
+        if let Some(version) = new.current().filter(|it| old.current().is_none_or(|old| old.number != it.number)) {
+            self.tell("world_published", version.number.to_string(), version.changes.join("; "));
+        }
+        if let Some((number, why)) = new.failure.clone().filter(|_| new.failure != old.failure) {
+            self.tell("world_given_up", number.to_string(), why);
+        }
         for (kind, has, lacks) in [("server_joined", after, before), ("server_left", before, after)] {
             for (id, row) in has.cluster.servers.iter().filter(|(id, _)| !lacks.cluster.servers.contains_key(id)) {
                 let detail = match &row.report.role {
@@ -66,13 +71,13 @@ impl EventFeed {
                 let kind = if was.generation == placement.epoch.generation { "zone_moved" } else { "zone_started" };
                 self.tell(
                     kind,
-                    after.directory.zone_name(&self.world, zone),
+                    after.directory.zone_name(world, zone),
                     format!("on server {server} at epoch {}", placement.epoch),
                 );
             }
         }
         for &zone in before.cluster.zones.keys().filter(|zone| !after.cluster.zones.contains_key(zone)) {
-            self.tell("zone_closed", before.directory.zone_name(&self.world, zone), String::new());
+            self.tell("zone_closed", before.directory.zone_name(world, zone), String::new());
         }
     }
 }

@@ -9,6 +9,7 @@ mod api;
 mod auth;
 mod events;
 mod game_masters;
+mod library;
 mod login_queue;
 mod map;
 mod metrics;
@@ -23,38 +24,44 @@ mod rounds;
 mod startup;
 mod sweeps;
 mod view;
+mod worlds;
 
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use tickmesh_core::{Rules, Settings};
-use tickmesh_proto::admin::DESCRIPTORS;
 use tickmesh_proto::admin::account_service_server::AccountServiceServer;
 use tickmesh_proto::admin::admin_service_server::AdminServiceServer;
+use tickmesh_proto::admin::{DESCRIPTORS, PublishWorldResponse};
 use tickmesh_proto::mesh::registry_service_server::RegistryServiceServer;
 use tickmesh_service::{Clock, Process, Secret, ServiceError, Transport, incoming};
 use tickmesh_store::Store;
-use tickmesh_world::World;
+use tickmesh_world::{Pack, World};
+use tokio::sync::Semaphore;
 
 use crate::api::Api;
 use crate::auth::Auth;
 use crate::events::EventFeed;
+use crate::library::Library;
 use crate::login_queue::LoginQueue;
 use crate::metrics::ControlMetrics;
 use crate::orders::Orders;
 use crate::planning::Planning;
 use crate::registry::Registry;
 use crate::rounds::Rounds;
+use crate::startup::Prepared;
 pub use crate::sweeps::Retention;
 use crate::sweeps::Sweeper;
 use crate::view::Views;
 
 /// Far above any request that the API takes.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// Each is held in memory.
+const MAX_UPLOADS: usize = 2;
 
 /// How to run control.
 pub struct Config {
-    /// The world.
+    /// The world to run until another is published.
     pub world: Arc<World>,
     /// The game.
     pub rules: Arc<Rules>,
@@ -78,7 +85,8 @@ pub struct Config {
 
 /// One replica: what its jobs share, and the jobs that have state of their own.
 struct Control {
-    world: Arc<World>,
+    library: Library,
+    uploads: Semaphore,
     rules: Arc<Rules>,
     defaults: Settings,
     store: Store,
@@ -95,6 +103,12 @@ struct Control {
     orders: Orders,
     events: EventFeed,
     map: map::Cache,
+}
+
+impl Control {
+    fn world(&self) -> Arc<World> {
+        self.library.current()
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -118,24 +132,34 @@ impl Replica {
         })
     }
 
+    /// Starts publishing what `--world` names, now that its files have changed.
+    pub async fn publish_save(&self, pack: Pack) -> Result<PublishWorldResponse, String> {
+        let control = self.0.get().ok_or("control is starting")?;
+        worlds::publish_save(control, pack).await.map_err(|status| status.message().into())
+    }
+
     /// Runs until it is stopped. Nothing waits for its open streams.
     pub async fn run(&self, config: Config, process: Process) -> Result<(), ServiceError> {
         let (metrics, fingerprint) =
             (ControlMetrics::new(&process.metrics), config.world.fingerprint(config.rules.movement()));
-        let (clock, database) = startup::prepare(&config, fingerprint).await?;
+        let Prepared { clock, database, version } = startup::prepare(&config).await?;
         let Config { world, rules, settings, retention, store, listener, api_key, secret, transport, .. } = config;
-        let sweeper = Sweeper::new(store.clone(), world.clone(), clock.clone(), retention);
+        let sweeper = Sweeper::new(store.clone(), world.rate, clock.clone(), retention);
+        let library = Library::new(store.clone(), world);
+        let unopened = |status: tonic::Status| ServiceError(format!("the published world: {}", status.message()));
+        library.follow(&version).await.map_err(unopened)?;
         let views = Views::default();
         let control = Arc::new(Control {
             auth: Auth::new(api_key.as_deref(), views.clone()),
-            registry: Registry::new(transport.clone(), secret.clone(), fingerprint, database),
-            rounds: Rounds::new(store.reserve(), fingerprint, world.versions(rules.movement()), rules.needs(&world)),
+            registry: Registry::new(transport.clone(), secret.clone(), views.clone(), database),
+            rounds: Rounds::new(store.reserve(), fingerprint),
             planning: Planning::new(),
             login_queue: LoginQueue::new(),
             orders: Orders::new(transport.clone(), secret.clone(), views.clone()),
-            events: EventFeed::new(world.clone()),
+            events: EventFeed::new(),
             map: map::Cache::default(),
-            world,
+            library,
+            uploads: Semaphore::new(MAX_UPLOADS),
             rules,
             defaults: settings,
             store,
@@ -169,6 +193,7 @@ impl Replica {
             () = readiness::keep_announcing(&control, health) => Ok(()),
             () = control.rounds.keep_running(&control) => Ok(()),
             () = control.login_queue.keep_deciding(&control) => Ok(()),
+            () = control.library.keep_following(&control.views) => Ok(()),
             () = sweeper.keep_sweeping() => Ok(()),
         }
     }

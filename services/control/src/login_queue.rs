@@ -114,13 +114,13 @@ impl LoginQueue {
 
 /// A crash leaves a session in the row of a player who never comes back, and that is no slot for ever.
 pub(crate) async fn is_in_session(control: &Control, profile: &Profile) -> Result<bool, Status> {
-    let since = control.world.rate.tick_at(control.clock.now().saturating_sub(RETURN_WINDOW));
+    let since = control.world().rate.tick_at(control.clock.now().saturating_sub(RETURN_WINDOW));
     Ok(profile.in_session
         && control.store.login_queue().has_played_since(profile.id, since).await.map_err(store_failed)?)
 }
 
 async fn has_lost_connection(control: &Control, character: EntityId, now: Duration) -> Result<bool, Status> {
-    let since = control.world.rate.tick_at(now.saturating_sub(RETURN_WINDOW));
+    let since = control.world().rate.tick_at(now.saturating_sub(RETURN_WINDOW));
     let saved = control.store.login_queue().left_since(character, since).await.map_err(store_failed)?;
     Ok(saved.is_some_and(|saved| was_cut_off(&saved)))
 }

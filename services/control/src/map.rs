@@ -1,7 +1,7 @@
 //! The live map: a page, the level's heights, and where everyone is.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -14,8 +14,9 @@ use bytes::Bytes;
 use serde_json::json;
 use tickmesh_core::format::order::Order;
 use tickmesh_proto::admin::Role;
-use tickmesh_world::{Map, Vec3};
-use tokio::sync::{Mutex, OnceCell};
+use tickmesh_service::in_background;
+use tickmesh_world::{Map, Vec3, World};
+use tokio::sync::Mutex;
 
 use crate::{Control, Replica, queries};
 
@@ -27,7 +28,8 @@ const MAX_PLAYERS: usize = 20_000;
 
 #[derive(Default)]
 pub(crate) struct Cache {
-    world: OnceCell<Bytes>,
+    /// With the world that it is of.
+    survey: Mutex<Option<(Weak<World>, Bytes)>>,
     live: Mutex<Option<(Instant, Bytes)>>,
 }
 
@@ -88,10 +90,15 @@ fn survey(map: &Map) -> serde_json::Value {
 
 async fn world(State(replica): State<Replica>, headers: HeaderMap) -> Result<Response, Refusal> {
     let control = admit(&replica, &headers)?;
-    let world = control.world.clone();
-    let draw = move || json!({ "maps": world.maps.iter().map(survey).collect::<Vec<_>>() }).to_string().into();
-    let drawn = control.map.world.get_or_try_init(|| tokio::task::spawn_blocking(draw)).await;
-    Ok(page("application/json", drawn.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?.clone()))
+    let (world, mut cached) = (control.world(), control.map.survey.lock().await);
+    let surveyed = Arc::downgrade(&world);
+    if let Some((_, json)) = cached.as_ref().filter(|(known, _)| known.ptr_eq(&surveyed)) {
+        return Ok(page("application/json", json.clone()));
+    }
+    let pack = world.pack_id().map(|id| id.to_string());
+    let draw = move || json!({ "pack": pack, "maps": world.maps.iter().map(survey).collect::<Vec<_>>() }).to_string();
+    let json = in_background(draw).await.map_err(|why| (StatusCode::INTERNAL_SERVER_ERROR, why))?;
+    Ok(page("application/json", cached.insert((surveyed, json.into())).1.clone()))
 }
 
 async fn live(State(replica): State<Replica>, headers: HeaderMap) -> Result<Response, Refusal> {
@@ -103,6 +110,7 @@ async fn live(State(replica): State<Replica>, headers: HeaderMap) -> Result<Resp
     }
     let reports = control.orders.give(&Order::Report(None)).await.players.into_iter().take(MAX_PLAYERS);
     let json = json!({
+        "pack": control.world().pack_id().map(|id| id.to_string()),
         "servers": queries::servers(&control, &view).map(|(_, server)| server).collect::<Vec<_>>(),
         "zones": queries::zones(&control, &view).map(|(_, zone)| zone).collect::<Vec<_>>(),
         "players": reports.map(|report| queries::to_player(&control, &view, report)).collect::<Vec<_>>(),

@@ -23,6 +23,9 @@ pub(crate) struct ControlMetrics {
     instances: IntGauge,
     players: IntGauge,
     maintenance: IntGauge,
+    world_version: IntGauge,
+    publishing: IntGauge,
+    downloading: IntGauge,
     changes: IntCounterVec,
     requests: IntCounterVec,
 }
@@ -41,6 +44,10 @@ impl ControlMetrics {
             instances: metrics.gauge("control_instances", "Open instances."),
             players: metrics.gauge("control_players", "Players in the world."),
             maintenance: metrics.gauge("control_maintenance", "Whether logins are refused for maintenance."),
+            world_version: metrics.gauge("control_world_version", "The number of the present version of the world."),
+            publishing: metrics
+                .gauge("control_world_publishing", "Whether some server has yet to run the newest world."),
+            downloading: metrics.gauge("control_players_downloading", "Players whose clients lack the newest world."),
             changes: metrics.counters(
                 "control_changes_total",
                 "Changes to placement that this replica made.",
@@ -76,7 +83,11 @@ impl ControlMetrics {
         }
         self.servers.with_label_values(&["zone"]).set(zone_servers as i64);
         self.servers.with_label_values(&["gateway"]).set((cluster.servers.len() - zone_servers) as i64);
-        self.instances.set(cluster.zones.len().saturating_sub(world.zones().count()) as i64);
+        let is_instanced = |map: u16| world.maps.get(usize::from(map)).is_some_and(|map| map.instanced);
+        self.instances.set(cluster.zones.values().filter(|placement| is_instanced(placement.map)).count() as i64);
+        self.world_version.set(view.publications.current().map_or(0, |version| version.number.into()));
+        self.publishing.set(view.directory.is_publishing().into());
+        self.downloading.set(cluster.followers().map(|zone| i64::from(zone.downloading)).sum());
         self.players.set(cluster.zones.keys().map(|&zone| i64::from(cluster.players(zone))).sum());
         self.maintenance.set(view.directory.maintenance.is_some().into());
     }

@@ -10,7 +10,7 @@ use tickmesh_proto::admin::*;
 use tickmesh_service::digest;
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::{EntityId, ServerId};
-use tickmesh_world::{Map, Vec3};
+use tickmesh_world::{Map, Vec3, World};
 use tonic::Status;
 
 use crate::queries::{find_profile, find_zone, map_name, to_key, to_settings, zones};
@@ -42,9 +42,9 @@ fn named(settings: Settings) -> Vec<(String, Option<u32>)> {
     all.expect("every field is an optional number").into_iter().collect()
 }
 
-fn find_map<'a>(control: &'a Control, name: &str, instanced: bool) -> Result<(u16, &'a Map), Status> {
-    let index = control.world.map_index(name).ok_or_else(|| Status::not_found(format!("there is no map {name:?}")))?;
-    let map = Some(&control.world.maps[usize::from(index)]).filter(|map| map.instanced == instanced);
+fn find_map<'a>(world: &'a World, name: &str, instanced: bool) -> Result<(u16, &'a Map), Status> {
+    let index = world.map_index(name).ok_or_else(|| Status::not_found(format!("there is no map {name:?}")))?;
+    let map = Some(&world.maps[usize::from(index)]).filter(|map| map.instanced == instanced);
     let wrong =
         || Status::invalid_argument(format!("the map {name:?} is {}instanced", if instanced { "not " } else { "" }));
     Ok((index, map.ok_or_else(wrong)?))
@@ -52,7 +52,8 @@ fn find_map<'a>(control: &'a Control, name: &str, instanced: bool) -> Result<(u1
 
 /// The index of a map that always runs, and a position within its bounds.
 pub(crate) fn find_place(control: &Control, map: &str, position: Option<Position>) -> Result<(u16, Vec3), Status> {
-    let (index, map) = find_map(control, if map.is_empty() { "main" } else { map }, false)?;
+    let world = control.world();
+    let (index, map) = find_map(&world, if map.is_empty() { "main" } else { map }, false)?;
     let Position { x, y, z } = position.ok_or_else(|| Status::invalid_argument("position is needed"))?;
     let (position, (min, max)) = (Vec3::new(x, y, z), map.level.bounds());
     let max = max + Vec3::Y * 1_000.0;
@@ -231,11 +232,20 @@ pub(crate) async fn open_instance(
     request: OpenInstanceRequest,
 ) -> Result<OpenInstanceResponse, Status> {
     check_name("key", &request.key)?;
-    let (index, map) = find_map(control, &request.map, true)?;
-    let (zone, max_instances) =
-        (map.instance_id(&request.key), control.views.fresh()?.directory.settings.max_instances);
-    let instance =
-        NewInstance { zone, key: Some(request.key), map: index, opener: None, max_instances, max_per_player: u32::MAX };
+    let view = control.views.fresh()?;
+    let current = view.publications.current().ok_or_else(|| unavailable("control is starting", 1))?;
+    let world = control.library.follow(current).await?;
+    let (index, map) = find_map(&world, &request.map, true)?;
+    let (zone, max_instances) = (map.instance_id(&request.key), view.directory.settings.max_instances);
+    let instance = NewInstance {
+        zone,
+        key: Some(request.key),
+        map: index,
+        world: view.directory.world(),
+        opener: None,
+        max_instances,
+        max_per_player: u32::MAX,
+    };
     if !control.store.instances().open(instance).await.map_err(store_failed)? {
         return Err(Status::resource_exhausted(format!(
             "{max_instances} instances are open, which is the limit; close one, or raise --max-instances"

@@ -43,16 +43,16 @@ fn to_ban(ban: tickmesh_store::Ban) -> Ban {
 }
 
 pub(crate) fn map_name(control: &Control, index: u16) -> String {
-    control.world.maps.get(usize::from(index)).map(|map| map.name.clone()).unwrap_or_default()
+    control.world().maps.get(usize::from(index)).map(|map| map.name.clone()).unwrap_or_default()
 }
 
 pub(crate) fn zones<'a>(control: &'a Control, view: &'a View) -> impl Iterator<Item = (ZoneId, Zone)> {
     let text = |server: Option<ServerId>| server.map(|id| id.to_string()).unwrap_or_default();
     view.cluster.zones.iter().map(move |(&id, placement)| {
         let zone = Zone {
-            name: view.directory.zone_name(&control.world, id),
+            name: view.directory.zone_name(&control.world(), id),
             map: map_name(control, placement.map),
-            instance: control.world.maps.get(usize::from(placement.map)).is_some_and(|map| map.instanced),
+            instance: control.world().maps.get(usize::from(placement.map)).is_some_and(|map| map.instanced),
             server_id: text(placement.server.filter(|server| view.cluster.servers.contains_key(server))),
             target_server_id: text(placement.target),
             running: view.cluster.is_running(id),
@@ -77,7 +77,7 @@ pub(crate) fn servers<'a>(control: &'a Control, view: &'a View) -> impl Iterator
             directory::Role::Gateway(address) => (ServerKind::Gateway, address.to_string()),
             directory::Role::Zone(url) => (ServerKind::Zone, url.clone()),
         };
-        let zones = row.report.holdings.iter().map(|it| view.directory.zone_name(&control.world, it.zone)).collect();
+        let zones = row.report.holdings.iter().map(|it| view.directory.zone_name(&control.world(), it.zone)).collect();
         let (load, cordoned, draining) = (row.report.load, row.cordoned, row.is_draining());
         (id, Server { id: id.to_string(), kind: kind.into(), address, load, zones, cordoned, draining })
     })
@@ -105,7 +105,7 @@ pub(crate) fn to_player(control: &Control, view: &View, report: PlayerReport) ->
         character_id: report.id.0,
         account_id: report.account,
         name: report.name,
-        zone: view.directory.zone_name(&control.world, report.zone),
+        zone: view.directory.zone_name(&control.world(), report.zone),
         map: map_name(control, report.map),
         position: Some(Position { x: report.position.x, y: report.position.y, z: report.position.z }),
         gateway_id: report.gateway.to_string(),
@@ -123,7 +123,7 @@ pub(crate) async fn get_status(control: &Control, _: GetStatusRequest) -> Result
     let (zones, zone_servers) = (|| view.cluster.zones.keys().copied(), view.directory.servers.len() as u32);
     Ok(GetStatusResponse {
         version: env!("CARGO_PKG_VERSION").into(),
-        tick_rate: control.world.rate.hz(),
+        tick_rate: control.world().rate.hz(),
         players: zones().map(|zone| view.cluster.players(zone)).sum(),
         zones: zones().count() as u32,
         running_zones: zones().filter(|&zone| view.cluster.is_running(zone)).count() as u32,
@@ -192,7 +192,7 @@ pub(crate) async fn get_character(
     let is_placed = view.cluster.zones.contains_key(&profile.zone);
     Ok(GetCharacterResponse {
         balances: balances.map(|balance| Balance { item: balance.item, amount: balance.amount }).collect(),
-        zone: if is_placed { view.directory.zone_name(&control.world, profile.zone) } else { String::new() },
+        zone: if is_placed { view.directory.zone_name(&control.world(), profile.zone) } else { String::new() },
         in_session: profile.in_session,
         ban: control.store.access().ban_of(&profile.account).await.map_err(store_failed)?.map(to_ban),
         character: to_characters(control, vec![profile]).await?.pop(),

@@ -6,12 +6,14 @@ use tickmesh_core::format;
 use tickmesh_core::format::directory::{Report, Role};
 use tickmesh_core::format::mesh;
 use tickmesh_proto::mesh::registry_service_server::RegistryService;
-use tickmesh_proto::mesh::{HeartbeatRequest, HeartbeatResponse};
+use tickmesh_proto::mesh::{HeartbeatRequest, HeartbeatResponse, ReadPackRequest, ReadPackResponse};
 use tickmesh_service::{Clock, Secret, Transport};
 use tonic::{Request, Response, Status};
 
 use crate::api::Api;
 use crate::orders::probe;
+use crate::requests::store_failed;
+use crate::view::Views;
 
 /// For this long after it starts, a replica takes a running server's time over the database's.
 const YOUTH: Duration = Duration::from_secs(10);
@@ -21,16 +23,15 @@ const SKEW: Duration = Duration::from_secs(1);
 pub(crate) struct Registry {
     transport: Transport,
     secret: Secret,
-    /// The world's.
-    fingerprint: u64,
+    views: Views,
     /// The database's identity.
     database: u64,
     started_at: Instant,
 }
 
 impl Registry {
-    pub(crate) fn new(transport: Transport, secret: Secret, fingerprint: u64, database: u64) -> Self {
-        Self { transport, secret, fingerprint, database, started_at: Instant::now() }
+    pub(crate) fn new(transport: Transport, secret: Secret, views: Views, database: u64) -> Self {
+        Self { transport, secret, views, database, started_at: Instant::now() }
     }
 
     fn admit(&self, request: &Request<HeartbeatRequest>) -> Result<(), Status> {
@@ -42,13 +43,19 @@ impl Registry {
                 mesh::VERSION
             );
             return Err(Status::failed_precondition(problem));
-        } else if world.is_some_and(|world| world != self.fingerprint) {
+        } else if world.is_some_and(|world| !self.admits(world)) {
             let problem = "its world is not the cluster's (maps, zones, doors, tick rate, view, tuning or movement); give the same --world";
             return Err(Status::failed_precondition(problem));
         } else if database.is_some_and(|database| database != self.database) {
             return Err(Status::failed_precondition("its database is not the cluster's; give the same --database"));
         }
         Ok(())
+    }
+
+    /// A server runs the world that was last published, whichever of the cluster's it was started with.
+    fn admits(&self, fingerprint: u64) -> bool {
+        let publications = &self.views.last().publications;
+        publications.current().is_none() || publications.admits(fingerprint)
     }
 
     fn correct_clock(&self, clock: &Clock, time_us: u64) {
@@ -92,5 +99,13 @@ impl RegistryService for Api {
         }
         let (directory, time_us) = (view.encoded.clone(), control.clock.now().as_micros() as u64);
         Ok(Response::new(HeartbeatResponse { directory, time_us, observed_ip: observed_ip.unwrap_or_default() }))
+    }
+
+    async fn read_pack(&self, request: Request<ReadPackRequest>) -> Result<Response<ReadPackResponse>, Status> {
+        self.0.secret.check(request.metadata())?;
+        let ReadPackRequest { pack, position } = request.into_inner();
+        let pack = pack.parse().map_err(Status::invalid_argument)?;
+        let piece = self.0.store.worlds().piece(pack, position.into()).await.map_err(store_failed)?;
+        Ok(Response::new(ReadPackResponse { piece: piece.unwrap_or_default().into() }))
     }
 }

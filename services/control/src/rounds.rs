@@ -5,15 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tickmesh_core::Settings;
-use tickmesh_core::cluster::placement::PLAN_INTERVAL;
+use tickmesh_core::cluster::placement::{Cluster, PLAN_INTERVAL};
 use tickmesh_core::format::directory::{Directory, Report};
+use tickmesh_core::format::worlds::Publications;
 use tickmesh_service::Clock;
-use tickmesh_store::{Key, Store, StoreError};
-use tickmesh_wire::Capabilities;
+use tickmesh_store::{Key, Store, StoreError, WORLD};
 use tickmesh_wire::ServerId;
-use tickmesh_wire::notice::Versions;
 
-use crate::startup::{CLOCK_OFFSET, SECRET, WORLD, shifted};
+use crate::startup::{CLOCK_OFFSET, SECRET, shifted};
 use crate::view::View;
 use crate::{Control, lock};
 
@@ -26,10 +25,8 @@ const THOROUGH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Runs one round at a time.
 pub(crate) struct Rounds {
-    /// The world's.
+    /// Of the world that the replica was started with.
     fingerprint: u64,
-    versions: Versions,
-    needs: Capabilities,
     /// Heartbeats that the next round writes.
     reports: Mutex<BTreeMap<ServerId, Report>>,
     state: tokio::sync::Mutex<State>,
@@ -40,6 +37,8 @@ struct State {
     store: Store,
     revision: u64,
     values: BTreeMap<String, String>,
+    publications: Arc<Publications>,
+    publications_revision: i64,
     keys: Arc<Vec<Key>>,
     last_audit: Option<i64>,
     thorough_at: Instant,
@@ -64,17 +63,19 @@ pub(crate) fn apply_setting(settings: &mut Settings, name: &str, value: u32) {
 }
 
 impl Rounds {
-    pub(crate) fn new(store: Store, fingerprint: u64, versions: Versions, needs: Capabilities) -> Self {
+    pub(crate) fn new(store: Store, fingerprint: u64) -> Self {
         let state = State {
             store,
             revision: 0,
             values: BTreeMap::new(),
+            publications: Arc::default(),
+            publications_revision: 0,
             keys: Arc::default(),
             last_audit: None,
             thorough_at: Instant::now(),
             failure: None,
         };
-        Self { fingerprint, versions, needs, reports: Mutex::default(), state: state.into() }
+        Self { fingerprint, reports: Mutex::default(), state: state.into() }
     }
 
     pub(crate) fn queue_report(&self, report: Report) {
@@ -106,9 +107,14 @@ impl Rounds {
         if is_thorough || Instant::now() >= state.thorough_at {
             state.read_thoroughly(control).await?;
         }
-        if state.values.get(WORLD) != Some(&self.fingerprint.to_string())
-            || state.values.get(SECRET) != Some(&control.secret.fingerprint())
+        state.read_publications().await?;
+        let running = state.publications.current().map(|version| version.fingerprint.to_string());
+        if state.values.get(WORLD) != running.as_ref()
+            || !state.publications.admits(self.fingerprint)
+            || !state.values.get(SECRET).is_some_and(|secret| control.secret.accepts(secret))
         {
+            // The values may have been read a moment too early.
+            state.thorough_at = Instant::now();
             return Err("it has been cut over to another world or secret; stop this replica".into());
         }
         let reports: Vec<_> = std::mem::take(&mut *lock(&self.reports)).into_values().collect();
@@ -130,9 +136,13 @@ impl Rounds {
                 control.metrics.count_change(change);
             }
         }
+        if let Some((after, redrawing)) = state.publications.advance(control.clock.now(), &cluster) {
+            state.store.worlds().replace(state.publications_revision, &after, redrawing.as_ref()).await?;
+        }
         if !changes.is_empty() {
             cluster = state.store.cluster().read().await?;
         }
+        let cluster = state.match_publications(cluster).await?;
         let mut settings = control.defaults;
         for (name, value) in &state.values {
             if let Some(name) = name.strip_prefix(SETTING)
@@ -147,13 +157,13 @@ impl Rounds {
             maintenance,
             maintenance_kicks,
             revision: state.revision,
-            ..cluster.directory(self.versions, self.needs, settings)
+            ..state.publications.directory(&cluster, control.rules.movement(), control.rules.own_needs(), settings)
         };
-        let view = Arc::new(View::new(cluster, directory, keys));
+        let view = Arc::new(View::new(cluster, directory, state.publications.clone(), keys));
         if let Some(before) = control.views.publish(view.clone()) {
-            control.events.tell_changes(&before, &view);
+            control.events.tell_changes(&before, &view, &control.world());
         }
-        control.metrics.show(&view, &control.world);
+        control.metrics.show(&view, &control.world());
         control.orders.forget_departed(&view);
         Ok(())
     }
@@ -167,6 +177,23 @@ impl Rounds {
 }
 
 impl State {
+    /// Returns whether they have changed.
+    async fn read_publications(&mut self) -> Result<bool, StoreError> {
+        let Some(stored) = self.store.worlds().read_after(self.publications_revision).await? else { return Ok(false) };
+        self.values = self.store.cluster().values().await?;
+        self.publications = stored.publications.into();
+        self.publications_revision = stored.revision;
+        Ok(true)
+    }
+
+    /// A directory's zones must be those of its world, so they are read again if that has changed meanwhile.
+    async fn match_publications(&mut self, mut cluster: Cluster) -> Result<Cluster, StoreError> {
+        while self.read_publications().await? {
+            cluster = self.store.cluster().read().await?;
+        }
+        Ok(cluster)
+    }
+
     async fn read_thoroughly(&mut self, control: &Control) -> Result<(), StoreError> {
         self.store.counters().watch().await?;
         // The revision first, so that it never counts a change that the rest lacks.

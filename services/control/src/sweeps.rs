@@ -1,18 +1,19 @@
 //! Removes from the database what is no longer needed. Replicas may do so at the same time.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tickmesh_core::format::actor::to_micros;
 use tickmesh_service::Clock;
 use tickmesh_store::{Store, StoreError};
-use tickmesh_world::World;
+use tickmesh_wire::TickRate;
 
 /// How long a despawned entity's row stays to refuse a late save.
 const TOMBSTONE_LIFETIME: Duration = Duration::from_secs(24 * 3_600);
 /// Between the end of one sweep and the start of the next.
 const INTERVAL: Duration = Duration::from_secs(3_600);
 const RETRY: Duration = Duration::from_secs(60);
+/// How long a pack that no version has waits to be published.
+const UPLOAD_LIFETIME: Duration = Duration::from_secs(3_600);
 
 /// How long records are kept. `None` is for ever.
 #[derive(Debug, Default, Clone, Copy)]
@@ -26,14 +27,14 @@ pub struct Retention {
 /// Removes old records, once an hour.
 pub(crate) struct Sweeper {
     store: Store,
-    world: Arc<World>,
+    rate: TickRate,
     clock: Clock,
     retention: Retention,
 }
 
 impl Sweeper {
-    pub(crate) fn new(store: Store, world: Arc<World>, clock: Clock, retention: Retention) -> Self {
-        Self { store, world, clock, retention }
+    pub(crate) fn new(store: Store, rate: TickRate, clock: Clock, retention: Retention) -> Self {
+        Self { store, rate, clock, retention }
     }
 
     pub(crate) async fn keep_sweeping(&self) {
@@ -46,9 +47,11 @@ impl Sweeper {
     async fn sweep(&self) -> Result<(), StoreError> {
         self.store
             .retention()
-            .forget_despawned(self.world.rate.tick_at(self.clock.now().saturating_sub(TOMBSTONE_LIFETIME)))
+            .forget_despawned(self.rate.tick_at(self.clock.now().saturating_sub(TOMBSTONE_LIFETIME)))
             .await?;
         self.store.retention().forget_shared(to_micros(self.clock.now().saturating_sub(TOMBSTONE_LIFETIME))).await?;
+        let packs = self.store.worlds().read().await?.publications.packs();
+        self.store.worlds().forget_packs(&packs, UPLOAD_LIFETIME).await?;
         if let Some(age) = self.retention.audit {
             self.store.retention().forget_audit(age).await?;
         }

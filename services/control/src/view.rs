@@ -7,6 +7,7 @@ use bytes::Bytes;
 use tickmesh_core::cluster::placement::Cluster;
 use tickmesh_core::format;
 use tickmesh_core::format::directory::Directory;
+use tickmesh_core::format::worlds::Publications;
 use tickmesh_store::Key;
 use tokio::sync::watch;
 use tonic::Status;
@@ -21,6 +22,7 @@ const STALE: Duration = Duration::from_millis(1_500);
 pub(crate) struct View {
     pub(crate) cluster: Cluster,
     pub(crate) directory: Directory,
+    pub(crate) publications: Arc<Publications>,
     pub(crate) encoded: Bytes,
     pub(crate) keys: Arc<Vec<Key>>,
     read_at: Option<Instant>,
@@ -28,8 +30,20 @@ pub(crate) struct View {
 
 impl View {
     /// A view of what has just been read.
-    pub(crate) fn new(cluster: Cluster, directory: Directory, keys: Arc<Vec<Key>>) -> Self {
-        Self { cluster, encoded: format::encode(&directory), directory, keys, read_at: Some(Instant::now()) }
+    pub(crate) fn new(
+        cluster: Cluster,
+        directory: Directory,
+        publications: Arc<Publications>,
+        keys: Arc<Vec<Key>>,
+    ) -> Self {
+        Self {
+            cluster,
+            encoded: format::encode(&directory),
+            directory,
+            publications,
+            keys,
+            read_at: Some(Instant::now()),
+        }
     }
 }
 

@@ -6,7 +6,9 @@
 mod metrics;
 mod public_address;
 mod socket;
+mod web;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +17,7 @@ use tickmesh_core::format::directory::Directory;
 use tickmesh_service::{
     Clock, Heartbeat, Links, Process, Secret, ServiceError, Transport, new_server_id, on_own_thread,
 };
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
@@ -22,6 +25,8 @@ use crate::metrics::GatewayMetrics;
 pub use crate::public_address::PublicAddress;
 use crate::socket::Batcher;
 pub use crate::socket::Socket;
+pub use crate::web::{PublicUrl, WebConfig};
+use crate::web::{Stocker, WebMetrics};
 
 /// The socket is read on a timer, since waking for each datagram would cost more than handling it. After this many in
 /// one read, the next comes sooner, so that even a small receive buffer does not overflow.
@@ -40,6 +45,10 @@ pub struct Config {
     pub public_address: Option<PublicAddress>,
     /// How many clients it takes.
     pub max_clients: usize,
+    /// Its public HTTP side, if it has one.
+    pub web: Option<WebConfig>,
+    /// Where clients download packs, if not from that port at its public address.
+    pub public_web: Option<PublicUrl>,
     /// Control's replicas.
     pub control: Vec<String>,
     /// The cluster's secret.
@@ -50,9 +59,10 @@ pub struct Config {
 
 /// Runs a gateway until it has been stopped and has drained.
 pub async fn run(config: Config, process: Process) -> Result<(), ServiceError> {
+    let workers = Handle::current();
     on_own_thread("gateway", move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.map_err(|error| ServiceError(error.to_string()))?.block_on(serve(config, process))
+        runtime.map_err(|error| ServiceError(error.to_string()))?.block_on(serve(config, process, workers))
     })
     .await
 }
@@ -65,24 +75,42 @@ struct Shell {
     metrics: GatewayMetrics,
 }
 
-async fn serve(config: Config, process: Process) -> Result<(), ServiceError> {
-    let Config { socket, public_address, max_clients, control, secret, transport } = config;
+async fn serve(config: Config, process: Process, workers: Handle) -> Result<(), ServiceError> {
+    let Config { socket, public_address, max_clients, web, public_web, control, secret, transport } = config;
     let mut public_addresses = match public_address {
         Some(address) => Some(address.follow(socket.address()).await?),
         None => None,
     };
     let (id, metrics) = (new_server_id(), GatewayMetrics::new(&process.metrics, &socket, max_clients));
     let mut heartbeat = Heartbeat::new((&process, "gateway"), &control, (&transport, &secret), None)?;
-    let (links, mut inbox) = Links::new(id, (&process.metrics, "gateway"), transport, secret.clone());
-    if !heartbeat.join(&process).await? {
-        return Ok(());
-    }
+    let (links, mut inbox) = Links::new(id, (&process.metrics, "gateway"), transport.clone(), secret.clone());
+    let web_metrics = WebMetrics::new(&process.metrics);
+    let Some(first_directory) = heartbeat.join(&process).await? else { return Ok(()) };
     let public_address = public_addresses.as_ref().map_or(heartbeat.reachable(socket.address()), |it| *it.borrow());
-    tracing::info!(%id, udp = %socket.address(), public_udp = %public_address, "the gateway is up");
-    let (token_key, challenge_key) = (secret.token_key(), rand::random());
-    let gateway = Gateway::new(GatewayConfig { id, public_address, token_key, challenge_key, max_clients });
+    let web_port = web.as_ref().and_then(|web| web.listener.local_addr().ok()).map(|address| address.port());
+    let own_url = web_port.map(|port| format!("http://{}", SocketAddr::new(public_address.ip(), port)));
+    let pack_url = public_web.map(|url| url.0).or(own_url);
+    tracing::info!(%id, udp = %socket.address(), public_udp = %public_address, public_web = pack_url, "the gateway is up");
+    let mut gateway = Gateway::new(GatewayConfig {
+        id,
+        public_address,
+        token_key: secret.token_key(),
+        second_token_key: secret.second().map(Secret::token_key),
+        pack_url,
+        challenge_key: rand::random(),
+        max_clients,
+    });
+    gateway.handle_directory(&first_directory);
     let ((reports, report), (directory, mut directories)) =
         (watch::channel(gateway.report()), watch::channel(Arc::<Directory>::default()));
+    let mut shelf = None;
+    if let Some(web) = web {
+        let stocker = Stocker::new(&control, &transport, secret, directories.clone())?;
+        let serving = web::serve(web, shelf.insert(stocker.shelf()).clone(), web_metrics);
+        workers.spawn(async {
+            tokio::select! { _ = serving => {}, () = stocker.run() => {} }
+        });
+    }
     let mut shell = Shell { gateway, socket: Batcher::new(socket), links, clock: heartbeat.clock.clone(), metrics };
     let lease = tokio::spawn(heartbeat.run(report, directory));
 
@@ -112,6 +140,10 @@ async fn serve(config: Config, process: Process) -> Result<(), ServiceError> {
                         shell.gateway.drain(shell.clock.now());
                     }
                     shell.gateway.handle_time(shell.clock.now());
+                    let directory = directories.borrow().clone();
+                    if shelf.as_ref().is_none_or(|shelf| shelf.is_stocked_for(&directory)) {
+                        shell.gateway.note_pack(directory.newest_world());
+                    }
                     shell.metrics.take(&mut shell.gateway);
                     reports.send_replace(shell.gateway.report());
                 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use prometheus::IntCounter;
 use tickmesh_core::format;
-use tickmesh_core::format::directory::{Directory, HEARTBEAT, Report};
+use tickmesh_core::format::directory::{Directory, HEARTBEAT, PUBLISHING_HEARTBEAT, Report};
 use tickmesh_core::format::mesh;
 use tickmesh_proto::mesh::registry_service_client::RegistryServiceClient;
 use tickmesh_proto::mesh::{HeartbeatRequest, HeartbeatResponse};
@@ -62,18 +62,21 @@ impl Heartbeat {
         })
     }
 
-    /// Waits until control has given the time. Returns false if the service was stopped first.
-    pub async fn join(&mut self, process: &Process) -> Result<bool, ServiceError> {
+    /// Waits until control has given the time, and returns its directory, unless the service was stopped first.
+    pub async fn join(&mut self, process: &Process) -> Result<Option<Directory>, ServiceError> {
         while !process.stop.is_cancelled() {
             match self.call(None, false).await {
-                Ok(_) if self.has_joined => return Ok(true),
+                Ok(response) if self.has_joined => {
+                    let undecoded = |why| ServiceError(format!("control's directory does not decode: {why}"));
+                    return format::decode(&response.directory).map(Some).map_err(undecoded);
+                }
                 Err(status) if matches!(status.code(), Code::Unauthenticated | Code::FailedPrecondition) => {
                     return Err(ServiceError(format!("control refuses this server: {}", status.message())));
                 }
                 _ => tokio::time::sleep(HEARTBEAT / 2).await,
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// Where others reach a socket: as bound, or if that is every address, the one that control sees.
@@ -117,7 +120,7 @@ impl Heartbeat {
     pub async fn run(mut self, reports: watch::Receiver<Report>, directories: watch::Sender<Arc<Directory>>) {
         let mut last = None;
         while reports.has_changed().is_ok() {
-            let (report, next_at) = (reports.borrow().clone(), tokio::time::Instant::now() + HEARTBEAT);
+            let (report, began) = (reports.borrow().clone(), tokio::time::Instant::now());
             if let Ok(HeartbeatResponse { directory, .. }) = self.call(Some(&report), false).await {
                 if last.replace(directory.clone()).is_some_and(|last| last == directory) {
                     directories.send_modify(|_| ());
@@ -128,7 +131,8 @@ impl Heartbeat {
                     }
                 }
             }
-            tokio::time::sleep_until(next_at).await;
+            let interval = if directories.borrow().is_publishing() { PUBLISHING_HEARTBEAT } else { HEARTBEAT };
+            tokio::time::sleep_until(began + interval).await;
         }
         let report = reports.borrow().clone();
         _ = self.call(Some(&report), true).await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use tickmesh_client::{Config, Movement, World};
+use tickmesh_client::Config;
 use tickmesh_core::Rules;
 use tickmesh_lab::{BotSetup, Link, MakeScript, Report, Swarm};
 use tickmesh_proto::admin::{IssueTokenRequest, IssueTokenResponse};
@@ -146,15 +146,8 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn endless(
-        world: Arc<World>,
-        movement: Movement,
-        scripts: Vec<MakeScript>,
-        scripting: ScriptFlags,
-        count: u32,
-    ) -> Self {
-        let (mut config, account, name) = (Config::new(world), "dev-bot".into(), "bot".into());
-        config.movement = movement;
+    pub(crate) fn endless(config: Config, scripts: Vec<MakeScript>, scripting: ScriptFlags, count: u32) -> Self {
+        let (account, name) = ("dev-bot".into(), "bot".into());
         Self {
             config,
             scripts,
@@ -284,7 +277,7 @@ pub(crate) fn progress_bar(run: &RunFlags) -> anyhow::Result<ProgressBar> {
 pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> anyhow::Result<()> {
     let Flags { run, name, stay, queue, remote } = flags;
     let scripts = scripts.find(&if run.script.is_empty() { vec!["walk".into()] } else { run.script.clone() })?;
-    let mut plan = Plan::endless(run.world.load(&rules)?, *rules.movement(), scripts, run.scripting.clone(), run.count);
+    let mut plan = Plan::endless(run.world.client_config(&rules)?, scripts, run.scripting.clone(), run.count);
     (plan.link, plan.seed, plan.account, plan.name) = (run.link, run.seed, format!("bot-{}", run.seed), name);
     (plan.rejoins, plan.stay, plan.config.tolerance_m) = (stay.is_some(), stay, run.tolerance_m);
     plan.queues = queue;

@@ -60,7 +60,7 @@ fn with_variables(command: clap::Command, world: &'static str, is_admin_verb: bo
             _ => arg,
         }
     });
-    command.mut_subcommands(|verb| with_variables(verb, world, is_admin))
+    command.mut_subcommands(|verb| with_variables(verb, world, is_admin || is_admin_verb))
 }
 
 pub(crate) fn parse(world: &'static str, game: &str) -> Command {

@@ -16,11 +16,12 @@ use tickmesh_service::{Process, Secret, Tls, bind_tcp};
 use tickmesh_store::Store;
 
 use crate::bots::{self, Plan, ScriptFlags, Scripts};
-use crate::flags::{RetentionFlags, SettingFlags, WorldFlag};
+use crate::flags::{RetentionFlags, SettingFlags, WebFlags, WorldFlag};
 use crate::log::LogFlags;
 use crate::remote::Remote;
 use crate::runtime::cancel_on_signal;
 use crate::services::{MAX_CLIENTS, check_api_key, cores, start_http};
+use crate::watch::Watcher;
 
 /// In the folder of `--data`.
 pub(crate) const DATABASE_FILE: &str = "tickmesh.sqlite";
@@ -46,6 +47,11 @@ pub(crate) struct Flags {
     /// The address or HOST:PORT to put in tokens, such as a NAT's or a proxy's [default: --udp]
     #[arg(long, value_name = "A")]
     public_udp: Option<PublicAddress>,
+    /// Where to serve worlds to clients, over HTTP [default: a free port at the IP of --udp]
+    #[arg(long, value_name = "A")]
+    web: Option<SocketAddr>,
+    #[command(flatten)]
+    web_flags: WebFlags,
     /// Where to serve the admin and account APIs
     #[arg(long, value_name = "A", default_value = "127.0.0.1:7700")]
     grpc: SocketAddr,
@@ -94,13 +100,16 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
             (None, None) => Secret::random(),
         };
     let (api_key, transport) = (check_api_key(flags.api_key, &listening)?, Tls::default().load()?);
-    let (world, settings) = (flags.world.load_to_run(&rules)?, flags.settings.settings()?);
+    let (watcher, world) = Watcher::start(flags.world.path(), rules.clone())?;
+    let (zone_world, settings) = (flags.world.prepare(world.clone(), &rules), flags.settings.settings()?);
     let scripts = scripts.find(&flags.script)?;
     let (control, replica) = (Process::default(), Replica::default());
     flags.logs.start(&control.metrics)?;
     let (listener, http, socket) =
         (bind_tcp("--grpc", flags.grpc)?, bind_tcp("--http", flags.http)?, Socket::bind(flags.udp)?);
     let (url, map, udp) = (transport.url(local(listener.local_addr()?)), local(http.local_addr()?), socket.address());
+    let web = flags.web_flags.bind(flags.web.unwrap_or((flags.udp.ip(), 0).into()))?;
+    let web_address = local(web.listener.local_addr()?);
     let _lock = lock(&flags.data)?;
     let path = flags.data.join(DATABASE_FILE);
     let store = Store::sqlite(&path).await.with_context(|| format!("{} does not open", path.display()))?;
@@ -113,7 +122,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
     start_http(http, &control, Some(&replica))?;
     cancel_on_signal(zone.stop.clone())?;
     let zone_config = tickmesh_zone::Config {
-        world: world.clone(),
+        world: zone_world,
         rules: rules.clone(),
         store: store.clone(),
         listener: bind_tcp("the zone server's port", (Ipv4Addr::LOCALHOST, 0).into())?,
@@ -127,14 +136,19 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
         socket,
         public_address: flags.public_udp,
         max_clients: MAX_CLIENTS,
+        web: Some(web),
+        public_web: flags.web_flags.public_web,
         control: vec![url.clone()],
         secret: secret.clone(),
         transport: transport.clone(),
     };
     let remote = Remote::new(&transport, std::slice::from_ref(&url), api_key.as_deref())?;
-    let plan = Plan::endless(world.clone(), *rules.movement(), scripts, flags.scripting, flags.bots);
+    // What was published in an earlier run may be the present world.
+    let mut bot_config = tickmesh_client::Config::without_world();
+    bot_config.movement = *rules.movement();
+    let plan = Plan::endless(bot_config, scripts, flags.scripting, flags.bots);
     let control_config = tickmesh_control::Config {
-        world,
+        world: world.into(),
         rules,
         settings,
         retention: flags.retention.retention(),
@@ -162,9 +176,10 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         announcer.set_ready(true);
+        tokio::spawn(watcher.run(replica.clone()));
         // Standard output may be a full pipe too.
         tokio::task::spawn_blocking(move || {
-            writeln!(std::io::stdout(), "udp   {udp}\ngrpc  {url}\nmap   http://{map}/")
+            writeln!(std::io::stdout(), "udp   {udp}\ngrpc  {url}\nmap   http://{map}/\nweb   http://{web_address}/")
         });
         let stop = zone.stop.clone();
         if flags.bots > 0 {

@@ -1,13 +1,17 @@
 //! The flags that several verbs take, and the parsers of their values.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use etcetera::BaseStrategy;
+use tickmesh_client::Config;
 use tickmesh_control::Retention;
 use tickmesh_core::{Rules, Settings};
+use tickmesh_gateway::{PublicUrl, WebConfig};
+use tickmesh_service::bind_tcp;
 use tickmesh_world::World;
 
 use crate::log::say;
@@ -15,7 +19,7 @@ use crate::table::plain;
 
 #[derive(Args)]
 pub(crate) struct WorldFlag {
-    /// A world file, a .glb, .gltf or .obj level, or a built-in: frontier, haven or field
+    /// A world file, a .glb, .gltf or .obj level, a pack, or a built-in: frontier, haven or field
     #[arg(long, value_name = "W", required = false)]
     world: PathBuf,
     #[command(flatten)]
@@ -27,28 +31,49 @@ impl WorldFlag {
         Ok(load_world(&self.world, rules)?.0.into())
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.world
+    }
+
     /// With its spawn points and navigation meshes, as zones need it.
     pub(crate) fn load_to_run(&self, rules: &Rules) -> anyhow::Result<Arc<World>> {
-        let (mut world, _) = load_world(&self.world, rules)?;
+        Ok(self.prepare(load_world(&self.world, rules)?.0, rules))
+    }
+
+    /// The same of a world that has been loaded.
+    pub(crate) fn prepare(&self, mut world: World, rules: &Rules) -> Arc<World> {
         self.cache.choose_spawns(&mut world, rules);
         rules.load_meshes(&world);
         print_cache_warnings(rules);
-        Ok(world.into())
+        world.into()
+    }
+
+    /// For a client that joins with this world, or with none if it is `server`, and follows what is published.
+    pub(crate) fn client_config(&self, rules: &Rules) -> anyhow::Result<Config> {
+        let is_servers = self.world.as_os_str().eq_ignore_ascii_case("server");
+        let mut config = if is_servers { Config::without_world() } else { Config::new(self.load(rules)?) };
+        config.movement = *rules.movement();
+        config.follows_world = true;
+        config.world_cache = self.cache.folder();
+        Ok(config)
     }
 }
 
 #[derive(Args)]
 pub(crate) struct CacheFlag {
-    /// A folder for navigation meshes, which can be emptied at any time [default: tickmesh in the user's cache folder]
+    /// A folder for navigation meshes and packs, which can be emptied at any time [default: tickmesh in the user's cache folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
 }
 
 impl CacheFlag {
+    fn folder(&self) -> Option<PathBuf> {
+        self.cache.clone().or_else(|| Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("tickmesh")))
+    }
+
     /// Chooses those of bare levels. This and every later mesh is cached.
     pub(crate) fn choose_spawns(&self, world: &mut World, rules: &Rules) {
-        let users = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("tickmesh"));
-        if let Some(folder) = self.cache.clone().or_else(users) {
+        if let Some(folder) = self.folder() {
             rules.meshes().cache_in(folder);
         }
         rules.choose_spawns(world);
@@ -63,7 +88,11 @@ pub(crate) fn print_cache_warnings(rules: &Rules) {
 
 /// Loads a world that the game accepts. Its warnings are returned, and printed on standard error.
 pub(crate) fn load_world(source: &Path, rules: &Rules) -> anyhow::Result<(World, Vec<String>)> {
-    let world = World::load(source)?;
+    check_world(World::load(source)?, rules)
+}
+
+/// The same of a world that has been loaded.
+pub(crate) fn check_world(world: World, rules: &Rules) -> anyhow::Result<(World, Vec<String>)> {
     let mut warnings = world.warnings().to_vec();
     warnings.extend(rules.check_world(&world)?.iter().map(ToString::to_string));
     for warning in &warnings {
@@ -75,6 +104,25 @@ pub(crate) fn load_world(source: &Path, rules: &Rules) -> anyhow::Result<(World,
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let span = humantime::parse_duration(text).or(Err("give a time with its unit, such as 500ms, 20s or 10m"))?;
     if span.as_secs() < 1 << 32 { Ok(span) } else { Err("give a time under 136 years".into()) }
+}
+
+#[derive(Args)]
+pub(crate) struct WebFlags {
+    /// Where clients download worlds, such as a CDN in front of --web [default: --web's port at the public UDP address]
+    #[arg(long, value_name = "URL")]
+    pub(crate) public_web: Option<PublicUrl>,
+    /// What one address may download from --web in a minute; 0 lifts its limits, as behind a CDN or a proxy
+    #[arg(long, value_name = "MIB", default_value_t = 256)]
+    web_mib_per_minute: u32,
+}
+
+impl WebFlags {
+    pub(crate) fn bind(&self, address: SocketAddr) -> anyhow::Result<WebConfig> {
+        Ok(WebConfig {
+            listener: bind_tcp("--web", address)?,
+            bytes_per_minute: u64::from(self.web_mib_per_minute) << 20,
+        })
+    }
 }
 
 #[derive(Args)]

@@ -31,6 +31,7 @@ mod runtime;
 mod services;
 mod table;
 mod tools;
+mod watch;
 mod world;
 
 use std::process::ExitCode;
@@ -120,7 +121,9 @@ impl App {
             Command::Control(flags) => runtime::block_on(services::control(flags, rules)),
             Command::Zone(flags) => runtime::block_on(services::zone(flags, rules)),
             Command::Gateway(flags) => runtime::block_on(services::gateway(flags)),
-            Command::Admin(flags) => runtime::block_on(admin::run(flags, |shell| cli::print_completions(shell, ""))),
+            Command::Admin(flags) => {
+                runtime::block_on(admin::run(flags, *rules.movement(), |shell| cli::print_completions(shell, "")))
+            }
             Command::Bots(flags) => runtime::block_on(bots::run(flags, rules, scripts)),
             Command::Sim(flags) => tools::sim(flags, rules, &scripts),
             Command::Lag(flags) => runtime::block_on(tools::lag(flags)),

@@ -13,7 +13,8 @@ use tickmesh_gateway::{PublicAddress, Socket};
 use tickmesh_service::{Process, Secret, Tls, bind_tcp, serve_http};
 use tickmesh_store::{DatabaseUrl, Store};
 
-use crate::flags::{RetentionFlags, SettingFlags, WorldFlag};
+use crate::bots::allow_many_sockets;
+use crate::flags::{RetentionFlags, SettingFlags, WebFlags, WorldFlag};
 use crate::log::LogFlags;
 use crate::runtime::cancel_on_signal;
 
@@ -28,6 +29,9 @@ pub(crate) struct SharedFlags {
     /// What the cluster's services share: 32 characters or more. Prefer the variable, which `ps` does not show
     #[arg(long)]
     secret: Option<String>,
+    /// Another secret to accept, while the cluster changes from one to the other
+    #[arg(long, value_name = "SECRET")]
+    second_secret: Option<String>,
     #[command(flatten)]
     tls: Tls,
     #[command(flatten)]
@@ -100,6 +104,11 @@ pub(crate) struct GatewayFlags {
     /// How many clients to take
     #[arg(long, value_name = "N", default_value_t = MAX_CLIENTS as u32, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_clients: u32,
+    /// Where to serve worlds to clients, over HTTP
+    #[arg(long, value_name = "A")]
+    web: Option<SocketAddr>,
+    #[command(flatten)]
+    web_flags: WebFlags,
     #[command(flatten)]
     shared: SharedFlags,
 }
@@ -129,7 +138,9 @@ pub(crate) fn check_api_key(key: Option<String>, listening: &[(&str, SocketAddr)
 
 impl SharedFlags {
     fn secret(&self) -> anyhow::Result<Secret> {
-        Ok(self.secret.as_deref().unwrap_or_default().parse()?)
+        let secret: Secret = self.secret.as_deref().unwrap_or_default().parse()?;
+        let second = self.second_secret.as_deref().filter(|text| !text.trim().is_empty()).map(str::parse).transpose();
+        Ok(secret.also_accepting(second.context("TICKMESH_SECOND_SECRET is held to the same rule")?))
     }
 
     /// Starts the log, the HTTP port and the watch for signals. Call it before anything slow: a container's first
@@ -208,12 +219,20 @@ pub(crate) async fn zone(flags: ZoneFlags, rules: Arc<Rules>) -> anyhow::Result<
 }
 
 pub(crate) async fn gateway(flags: GatewayFlags) -> anyhow::Result<()> {
-    let GatewayFlags { control, udp, public_udp: public_address, max_clients, shared } = flags;
+    let GatewayFlags { control, udp, public_udp: public_address, max_clients, web, web_flags, shared } = flags;
     let (secret, transport, process) = (shared.secret()?, shared.tls.load()?, shared.start(None)?);
-    let (socket, max_clients) = (Socket::bind(udp)?, max_clients as usize);
-    Ok(tickmesh_gateway::run(
-        tickmesh_gateway::Config { socket, public_address, max_clients, control, secret, transport },
-        process,
-    )
-    .await?)
+    let config = tickmesh_gateway::Config {
+        socket: Socket::bind(udp)?,
+        public_address,
+        max_clients: max_clients as usize,
+        web: web.map(|address| web_flags.bind(address)).transpose()?,
+        public_web: web_flags.public_web,
+        control,
+        secret,
+        transport,
+    };
+    if config.web.is_some() {
+        allow_many_sockets();
+    }
+    Ok(tickmesh_gateway::run(config, process).await?)
 }

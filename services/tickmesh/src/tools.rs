@@ -2,18 +2,22 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
+use tickmesh_client::Config;
 use tickmesh_core::Rules;
+use tickmesh_core::cluster::publishing::refuse_cut_over;
+use tickmesh_lab::variations;
 use tickmesh_lab::{Link, Proxy, Report, Setup, Sighting, Sim};
 use tickmesh_service::ServiceError;
 use tokio_util::sync::CancellationToken;
 
 use crate::bots::{self, RunFlags, Scripts};
-use crate::flags::{SettingFlags, duration};
+use crate::flags::{SettingFlags, duration, load_world};
 use crate::log::say;
 use crate::runtime::cancel_on_signal;
 use crate::services::public_address;
@@ -23,9 +27,12 @@ use crate::table::plain;
 pub(crate) struct SimFlags {
     #[command(flatten)]
     run: RunFlags,
-    /// Crash, freeze and part servers at random, then heal them. With no --script, the bots take every script in turn
+    /// Crash, freeze and part servers and publish changed worlds at random, then heal them. With no --script, the bots take every script in turn
     #[arg(long)]
     faults: bool,
+    /// A world for --faults to publish, in place of its own changes to --world; give it once for each
+    #[arg(long, value_name = "W", requires = "faults")]
+    publish: Vec<PathBuf>,
     #[command(flatten)]
     settings: SettingFlags,
 }
@@ -53,7 +60,7 @@ impl fmt::Display for SimReport {
 }
 
 pub(crate) fn sim(
-    SimFlags { run, faults, settings }: SimFlags,
+    SimFlags { run, faults, publish, settings }: SimFlags,
     rules: Arc<Rules>,
     scripts: &Scripts,
 ) -> anyhow::Result<()> {
@@ -65,11 +72,24 @@ pub(crate) fn sim(
     if let Err(why) = rules.new_character("bot-0", &run.scripting.character_data) {
         anyhow::bail!("the game refuses a bot's character, with this --character-data: {why}");
     }
-    let mut setup = Setup::with_rules(run.world.load_to_run(&rules)?, rules, run.seed);
+    let world = run.world.load_to_run(&rules)?;
+    let mut fault_worlds = if faults && publish.is_empty() { variations(&world) } else { Vec::new() };
+    for source in &publish {
+        let (other, _) = load_world(source, &rules)?;
+        refuse_cut_over(&world, &other).map_err(anyhow::Error::msg)?;
+        fault_worlds.extend([other, (*world).clone()]);
+    }
+    let mut setup = Setup::with_rules(world, rules, run.seed);
     setup.settings = settings.settings()?;
     (setup.zone_servers, setup.gateways) = if faults { (3, 2) } else { (2, 1) };
     let (mut sim, bar) = (Sim::new(setup), bots::progress_bar(&run)?);
     let mut bot = run.scripting.apply(sim.bot_setup());
+    sim.fault_worlds = fault_worlds;
+    if faults {
+        // One that logs in again may find another world.
+        let movement = std::mem::replace(&mut bot.config, Config::without_world()).movement;
+        bot.config.movement = movement;
+    }
     (bot.link, bot.rejoins, bot.config.tolerance_m) = (run.link, faults, run.tolerance_m);
     scripts
         .iter()

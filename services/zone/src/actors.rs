@@ -8,6 +8,7 @@ use tickmesh_core::actors::{Actors, Output};
 use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::directory::Directory;
 use tickmesh_service::{Clock, Metrics};
+use tickmesh_world::World;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
@@ -52,6 +53,7 @@ impl ActorTask {
         mut self,
         mut wakes: mpsc::Receiver<Vec<Address>>,
         directory: watch::Receiver<Arc<Directory>>,
+        world: watch::Receiver<Arc<World>>,
     ) {
         let (mut chores, mut requests) = (tokio::time::interval(CHORE_INTERVAL), JoinSet::new());
         chores.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -64,6 +66,7 @@ impl ActorTask {
                 Some(Ok((id, reply))) = requests.join_next() => self.actors.handle_reply(self.clock.now(), id, reply),
                 _ = chores.tick() => {
                     self.actors.handle_directory(directory.borrow().clone());
+                    self.actors.set_world(world.borrow().clone());
                     self.actors.handle_time(self.clock.now());
                     self.metrics.count(&self.actors.take_tally());
                     self.gauges.active.set(self.actors.active() as i64);

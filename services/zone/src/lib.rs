@@ -12,6 +12,7 @@ mod router;
 mod tasks;
 mod threads;
 mod uplink;
+mod worlds;
 mod zone_actor;
 
 use std::net::{SocketAddr, TcpListener};

@@ -12,9 +12,7 @@ use tickmesh_core::format::directory::Directory;
 use tickmesh_core::format::mesh::ZoneMessage;
 use tickmesh_core::hosting::{Input, Start};
 use tickmesh_core::zone::{Env, Zone};
-use tickmesh_core::{Placements, Rules};
 use tickmesh_service::{Clock, Heartbeat, Links, Process, ServiceError};
-use tickmesh_store::{Store, StoreError};
 use tickmesh_wire::{DropReason, ServerId, ZoneId};
 use tickmesh_world::World;
 use tokio::runtime::Handle;
@@ -25,13 +23,13 @@ use crate::actors::{ActorTask, Gauges, MAX_WAKES};
 use crate::metrics::ZoneMetrics;
 use crate::tasks::Tasks;
 use crate::uplink::{Report, Uplink};
+use crate::worlds::{self, Loader};
 use crate::zone_actor::{Deliver, Halt, ZoneActor, ZoneConfig};
 use crate::{Config, grpc, threads};
 
 /// What waits for the router. Past it, a zone drops and counts what may be lost, and a task waits.
 const MAX_REPORTS: usize = 65_536;
 const CHORE_INTERVAL: Duration = Duration::from_millis(100);
-const PLACING_RETRY: Duration = Duration::from_secs(1);
 /// A drain that is not over by now is given up, so that the process is gone within 10 s.
 const DRAIN_LIMIT: Duration = Duration::from_millis(8_500);
 
@@ -48,6 +46,9 @@ struct Router {
     directory: Arc<Directory>,
     reports: mpsc::Sender<Report>,
     tasks: Tasks,
+    loader: Loader,
+    /// The world that the server runs.
+    world: watch::Sender<Arc<World>>,
     wakes: mpsc::Sender<Vec<Address>>,
     metrics: Arc<ZoneMetrics>,
 }
@@ -63,17 +64,21 @@ pub(crate) async fn serve(
     let arbiters = threads::start(threads.get(), &process)?;
     let metrics = Arc::new(ZoneMetrics::new(&process.metrics, &world));
     let (reports, mut reported) = mpsc::channel(MAX_REPORTS);
-    let tasks = Tasks::new(runtime.clone(), store.clone(), world.clone(), reports.clone(), &process.metrics);
+    let (current_world, worlds) = watch::channel(world.clone());
+    let tasks = Tasks::new(runtime.clone(), store.clone(), worlds.clone(), reports.clone(), &process.metrics);
+    let loader = Loader::new(runtime.clone(), store.clone(), rules.clone(), reports.clone(), &world);
     let identities = Some((world.fingerprint(rules.movement()), database));
     let mut heartbeat = Heartbeat::new((&process, "zone"), &control, (&transport, &secret), identities)?;
     let (links, mut inbox) = Links::new(id, (&process.metrics, "zone"), transport.clone(), secret.clone());
-    if !heartbeat.join(&process).await? {
-        return Ok(());
+    let Some(first_directory) = heartbeat.join(&process).await? else { return Ok(()) };
+    // Only now, since control has seen that this is the cluster's world. Once another is published, no zone runs it.
+    let mut placements = Arc::default();
+    if first_directory.world().is_unpublished() {
+        let (world, rules) = (world.clone(), rules.clone());
+        let placing = runtime.spawn(async move { worlds::place(&store, &world, &rules).await });
+        let Some(placed) = process.stop.run_until_cancelled(placing).await else { return Ok(()) };
+        placements = Arc::new(placed.map_err(|error| error.to_string()).flatten().map_err(ServiceError)?);
     }
-    // Only now, since control has seen that this is the cluster's world.
-    let placing = runtime.spawn(place(store, world.clone(), rules.clone()));
-    let Some(placed) = process.stop.run_until_cancelled(placing).await else { return Ok(()) };
-    let placements = Arc::new(placed.map_err(|error| ServiceError(error.to_string()))??);
     let bound = listener.local_addr().map_err(|error| ServiceError(error.to_string()))?;
     let url = transport.url(public_address.unwrap_or(heartbeat.reachable(bound)));
     tracing::info!(%id, grpc = %url, threads, "the zone server is up");
@@ -87,7 +92,7 @@ pub(crate) async fn serve(
         gauges: Gauges::new(&process.metrics),
     };
     if rules.has_shared_state() {
-        runtime.spawn(actors.run(woken, directories.clone()));
+        runtime.spawn(actors.run(woken, directories.clone(), worlds));
     }
     let mut router = Router {
         node: Node::new(id, url),
@@ -99,10 +104,14 @@ pub(crate) async fn serve(
         directory: Arc::default(),
         reports,
         tasks,
+        loader,
+        world: current_world,
         wakes,
         metrics,
     };
     grpc::spawn(listener, &transport, grpc::Mesh { links: router.links.clone(), zones: router.zones.clone(), secret })?;
+    // So that it gets no zone while it has yet to load a published world.
+    router.node.handle_directory(router.clock.now(), first_directory.into());
     let (status, report) = watch::channel(router.node.report());
     let lease = tokio::spawn(heartbeat.run(report, directory));
 
@@ -112,7 +121,13 @@ pub(crate) async fn serve(
     let outcome = loop {
         tokio::select! {
             Some((from, message)) = inbox.recv() => router.node.handle_message(router.clock.now(), from, message),
-            Some(report) = reported.recv() => router.handle_report(report),
+            Some(report) = reported.recv() => {
+                let is_of_world = matches!(report, Report::World(..));
+                router.handle_report(report);
+                if is_of_world {
+                    status.send_replace(router.node.report());
+                }
+            }
             Ok(()) = directories.changed() => {
                 router.directory = directories.borrow_and_update().clone();
                 router.links.follow(&router.directory, |peer| peer > id);
@@ -150,18 +165,6 @@ pub(crate) async fn serve(
     outcome
 }
 
-/// Gives the world's markers their entities, and waits for the database if need be.
-async fn place(store: Store, world: Arc<World>, rules: Arc<Rules>) -> Result<Placements, ServiceError> {
-    loop {
-        match store.place(&world, &rules).await {
-            Ok(placements) => return Ok(placements),
-            Err(error @ StoreError::Placements(_)) => return Err(ServiceError(error.to_string())),
-            Err(error) => tracing::warn!(%error, "waiting for the database, to place the markers' entities"),
-        }
-        tokio::time::sleep(PLACING_RETRY).await;
-    }
-}
-
 impl Router {
     fn handle_report(&mut self, report: Report) {
         let now = self.clock.now();
@@ -174,6 +177,7 @@ impl Router {
             Report::Answer(zone, message) => self.node.handle_zone_message(zone, message),
             Report::Wake(actors) => self.node.wake(actors),
             Report::News(news) => self.node.publish(now, news),
+            Report::World(number, outcome) => self.node.handle_world(now, number, outcome),
         }
     }
 
@@ -186,6 +190,11 @@ impl Router {
             Action::Store(fence, id, request) => self.tasks.ask_store(fence, id, request),
             Action::Call(zone, call) => self.tasks.call(zone, call),
             Action::Wake(actors) => _ = self.wakes.try_send(actors),
+            Action::World(task) => self.loader.start(task),
+            Action::Switch(loaded) => {
+                tracing::info!(version = loaded.number.0, "this server goes over to a published world");
+                self.world.send_replace(loaded.world);
+            }
             Action::Warn(zone, text) => self.tasks.warn(zone, &text),
         }
     }
@@ -205,7 +214,7 @@ impl Router {
 
     fn start(&mut self, start: Start) {
         self.stop(start.zone);
-        let (id, name) = (start.zone, self.directory.zone_name(&self.env.world, start.zone));
+        let (id, name) = (start.zone, self.directory.zone_name(&self.world.borrow(), start.zone));
         tracing::info!(zone = name, epoch = %start.epoch, "a zone starts here");
         let mut zones = self.zones.lock().expect("no holder panics");
         let load = |thread: &usize| zones.values().filter(|(_, other)| other == thread).count();
@@ -215,7 +224,7 @@ impl Router {
             clock: self.clock.clone(),
             uplink: Uplink::new(self.reports.clone(), id, start.epoch, self.metrics.clone()),
             metrics: self.metrics.clone(),
-            share: self.metrics.share(self.directory.zone_label(&self.env.world, id)),
+            share: self.metrics.share(self.directory.zone_label(&self.world.borrow(), id)),
         };
         let (env, clock) = (self.env.clone(), self.clock.clone());
         let actor = ZoneActor::start(config, move || Zone::new(clock.now(), &env, start, rand::random()));
@@ -224,7 +233,7 @@ impl Router {
 
     fn stop(&mut self, zone: ZoneId) {
         if let Some((actor, _)) = self.zones.lock().expect("no holder panics").remove(&zone) {
-            tracing::info!(zone = self.directory.zone_name(&self.env.world, zone), "a zone stops here");
+            tracing::info!(zone = self.directory.zone_name(&self.world.borrow(), zone), "a zone stops here");
             actor.do_send(Halt);
         }
     }

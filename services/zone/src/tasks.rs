@@ -14,7 +14,7 @@ use tickmesh_store::Store;
 use tickmesh_wire::{RateLimit, ZoneId};
 use tickmesh_world::World;
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Semaphore, mpsc, watch};
 
 use crate::uplink::Report;
 
@@ -41,7 +41,7 @@ pub(crate) struct Tasks {
     runtime: Handle,
     store: Store,
     reached_at: Arc<Mutex<Instant>>,
-    world: Arc<World>,
+    world: watch::Receiver<Arc<World>>,
     router: mpsc::Sender<Report>,
     calls: Arc<Semaphore>,
     warnings: Arc<(Instant, Mutex<RateLimit>)>,
@@ -54,7 +54,7 @@ impl Tasks {
     pub(crate) fn new(
         runtime: Handle,
         store: Store,
-        world: Arc<World>,
+        world: watch::Receiver<Arc<World>>,
         router: mpsc::Sender<Report>,
         metrics: &Metrics,
     ) -> Self {
@@ -100,7 +100,11 @@ impl Tasks {
 
     pub(crate) fn warn(&self, zone: ZoneId, text: &str) {
         if self.may_warn() {
-            tracing::warn!(zone = Directory::default().zone_name(&self.world, zone), what = text, "a zone warns");
+            tracing::warn!(
+                zone = Directory::default().zone_name(&self.world.borrow(), zone),
+                what = text,
+                "a zone warns"
+            );
         }
     }
 
@@ -135,7 +139,7 @@ impl Tasks {
             Request::Balances(_) | Request::Uniques(_) => "balances",
             Request::Exchange(_) | Request::Refuse(_) => "exchange",
             Request::Poll(_) => "poll",
-            Request::OpenInstance(_) | Request::CloseInstance => "instance",
+            Request::OpenInstance(_) | Request::CloseInstance | Request::CloseZone { .. } => "instance",
         };
         let this = self.clone();
         self.runtime.spawn(async move {

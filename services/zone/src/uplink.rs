@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use tickmesh_core::Epoch;
+use tickmesh_core::cluster::worlds::WorldOutcome;
 use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::mesh::ZoneMessage;
 use tickmesh_core::format::news::News;
 use tickmesh_core::hosting::Event;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, ZoneId};
 use tokio::sync::mpsc;
 
@@ -20,6 +22,8 @@ pub(crate) enum Report {
     Wake(Vec<Address>),
     /// From a shared actor.
     News(Arc<News>),
+    /// What came of work on a published world.
+    World(WorldNumber, WorldOutcome),
 }
 
 /// The way to the router for one run of a zone, or for a group of its sessions.

@@ -51,7 +51,7 @@ pub(crate) async fn find_characters(
         account_id: account,
         name,
         online: zone.is_some(),
-        zone: zone.map(|(zone, _)| view.directory.zone_name(&control.world, zone)).unwrap_or_default(),
+        zone: zone.map(|(zone, _)| view.directory.zone_name(&control.world(), zone)).unwrap_or_default(),
         map: zone.map(|(_, map)| map_name(control, map)).unwrap_or_default(),
     };
     Ok(FindCharactersResponse { characters: found.into_iter().map(to_found).collect() })
@@ -99,7 +99,7 @@ pub(crate) async fn move_character(
         if row.session.is_some() && give_if_online(control, id, &teleport).await? {
             return Ok(MoveCharacterResponse { online: true });
         }
-        let moved = Audit::new(&control.world, &control.rules).relocate(&row, map, position).map_err(|why| {
+        let moved = Audit::new(&control.world(), &control.rules).relocate(&row, map, position).map_err(|why| {
             Status::failed_precondition(format!("character {id} cannot be moved: {}", plain_cause(&why)))
         })?;
         if control.store.characters().relocate(&moved).await.map_err(store_failed)? {

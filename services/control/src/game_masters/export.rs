@@ -57,7 +57,7 @@ pub(crate) async fn export_character(
         "unique_items": unique_items,
         "has_more_unique_items": has_more_unique_items,
     });
-    let time = control.world.rate.time_of(stored.row.tick);
+    let time = control.world().rate.time_of(stored.row.tick);
     let saved = stored.row.saved.map(|saved| format::encode(&Export { is_character: true, time, saved }).to_vec());
     Ok(ExportCharacterResponse { document: document.to_string(), saved: saved.unwrap_or_default() })
 }

@@ -25,7 +25,7 @@ fn to_entity(control: &Control, report: EntityReport) -> Entity {
     Entity {
         id: id.0,
         kind,
-        zone: if is_placed { view.directory.zone_name(&control.world, zone) } else { String::new() },
+        zone: if is_placed { view.directory.zone_name(&control.world(), zone) } else { String::new() },
         position: (!map.is_empty()).then_some(Position { x: position.x, y: position.y, z: position.z }),
         map,
         fields,
@@ -36,7 +36,7 @@ fn to_entity(control: &Control, report: EntityReport) -> Entity {
 
 /// An entity as it was last saved. Of one that this build cannot read, there is only the cause.
 pub(super) fn describe_saved(control: &Control, saved: &Archived) -> Entity {
-    match Audit::new(&control.world, &control.rules).describe(&saved.row, saved.first_state.as_deref()) {
+    match Audit::new(&control.world(), &control.rules).describe(&saved.row, saved.first_state.as_deref()) {
         Ok(report) => to_entity(control, report),
         Err(state_error) => Entity { id: saved.row.id.0, state_error, ..Entity::default() },
     }

@@ -3,6 +3,7 @@
 mod game_masters;
 mod token;
 mod verbs;
+mod worlds;
 
 use std::io::Write;
 
@@ -12,6 +13,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tickmesh_proto::admin::*;
+use tickmesh_world::Movement;
 use tonic::{Response, Status};
 
 use self::verbs::{Switch, Verb};
@@ -91,6 +93,7 @@ async fn call(
     remote: &Remote,
     verb: &Verb,
     is_json: bool,
+    movement: Movement,
     print_completions: PrintCompletions,
 ) -> anyhow::Result<Option<Answer>> {
     let (mut admin, mut accounts) = (remote.admin(), remote.accounts());
@@ -257,6 +260,7 @@ async fn call(
         Verb::DeleteCharacter { account, character } => one(accounts
             .delete_character(DeleteCharacterRequest { account_id: account.clone(), character_id: *character })
             .await?),
+        Verb::World(verb) => return worlds::call(remote, verb, movement, is_json).await,
         Verb::GameMaster(verb) => return game_masters::call(remote, verb, is_json).await,
         Verb::Completions { shell } => return print_completions(*shell).map(|()| None),
     }))
@@ -264,12 +268,13 @@ async fn call(
 
 pub(crate) async fn run(
     Flags { json, remote, verb }: Flags,
+    movement: Movement,
     print_completions: PrintCompletions,
 ) -> anyhow::Result<()> {
     let mut remote = remote.connect()?;
     // First, so that a call which acts is never sent twice.
     remote.find_replica().await;
-    let answer = call(&remote, &verb, json, print_completions)
+    let answer = call(&remote, &verb, json, movement, print_completions)
         .await
         .map_err(|error| error.downcast().map_or_else(|other| other, |it| remote.explain(&it)));
     let text = match answer? {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Subcommand, ValueEnum};
 
-use super::game_masters;
+use super::{game_masters, worlds};
 use crate::flags::{SettingFlags, duration};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -169,6 +169,9 @@ pub(super) enum Verb {
     },
     /// Delete a character
     DeleteCharacter { account: String, character: u64 },
+    /// Publish a world, and look at its versions
+    #[command(subcommand)]
+    World(worlds::Verb),
     #[command(flatten)]
     GameMaster(game_masters::Verb),
     /// Print a shell's completions

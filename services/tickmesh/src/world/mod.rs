@@ -1,5 +1,6 @@
-//! `world check` and `world path`.
+//! `world check`, `world path` and `world pack`.
 
+mod pack;
 mod path;
 mod picture;
 
@@ -23,11 +24,13 @@ pub(crate) enum Verb {
     Check(CheckFlags),
     /// Have a creature walk from one place to another, and show its way
     Path(path::PathFlags),
+    /// Write a world as one compact file, which every --world and SDK takes
+    Pack(pack::PackFlags),
 }
 
 #[derive(Args)]
 struct Source {
-    /// A world file, a .glb, .gltf or .obj level, or a built-in: frontier, haven or field
+    /// A world file, a .glb, .gltf or .obj level, a pack, or a built-in: frontier, haven or field
     #[arg(value_name = "W")]
     world: PathBuf,
     #[command(flatten)]
@@ -58,6 +61,7 @@ pub(crate) fn run(verb: Verb, rules: &Rules) -> anyhow::Result<()> {
     match verb {
         Verb::Check(flags) => check(flags, rules),
         Verb::Path(flags) => path::run(flags, rules),
+        Verb::Pack(flags) => pack::run(flags, rules),
     }
 }
 

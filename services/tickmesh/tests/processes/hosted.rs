@@ -139,7 +139,7 @@ fn a_zone_that_is_stuck_keeps_8_192_messages_counts_the_rest_and_fails_the_healt
         (0..count).for_each(|_| links.send(to, &Message::ToZone { zone, hops: 0, message: message.clone() }));
         knocks += Duration::from_secs(1);
         wait("an invitation", || {
-            links.send(to, &Message::MigrationOffer { zone, at: knocks });
+            links.send(to, &Message::MigrationOffer { zone, at: knocks, world: Default::default() });
             std::iter::from_fn(|| inbox.try_recv().ok())
                 .any(|(_, it)| matches!(it, Message::MigrationAccept { at, .. } if at == knocks))
         });
@@ -155,7 +155,15 @@ fn a_zone_that_is_stuck_keeps_8_192_messages_counts_the_rest_and_fails_the_healt
     assert!((1_000..=1_042).contains(&dropped), "{dropped}");
     // A zone whose actor has yet to start has the same room.
     let instance = world.maps[1].instance_id("key");
-    let new = NewInstance { zone: instance, key: None, map: 1, opener: None, max_instances: 1, max_per_player: 1 };
+    let new = NewInstance {
+        zone: instance,
+        key: None,
+        map: 1,
+        world: Default::default(),
+        opener: None,
+        max_instances: 1,
+        max_per_player: 1,
+    };
     assert!(runtime.block_on(store.instances().open(new)).unwrap());
     wait("the instance", || cluster().servers[&to].report.holdings.iter().any(|it| it.zone == instance));
     let lost = send(instance, 8_150) - dropped;

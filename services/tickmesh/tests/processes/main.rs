@@ -16,5 +16,7 @@ mod limits;
 mod login_queue;
 mod outages;
 mod player;
+mod publishing;
 mod rogue;
 mod ways;
+mod web;

@@ -29,8 +29,12 @@ pub(crate) fn token(control: &Control, name: &str) -> (Vec<u8>, u64) {
 }
 
 impl Player {
-    pub(crate) fn connect(world: &str, (token, id): (Vec<u8>, u64)) -> Self {
-        let client = UdpClient::connect(Config::new(World::load(world).unwrap()), &token).unwrap();
+    pub(crate) fn connect(world: &str, token: (Vec<u8>, u64)) -> Self {
+        Self::connect_with(Config::new(World::load(world).unwrap()), token)
+    }
+
+    pub(crate) fn connect_with(config: Config, (token, id): (Vec<u8>, u64)) -> Self {
+        let client = UdpClient::connect(config, &token).unwrap();
         let seat = Arc::new(Mutex::new(Seat { client, controls: Controls::default(), events: Vec::new() }));
         let shared = Arc::downgrade(&seat);
         std::thread::spawn(move || {
