@@ -49,6 +49,7 @@ pub(super) fn next_tick_at(now: Duration) -> Duration {
 
 /// All that reaches a zone server.
 #[derive(Clone, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "a tape has few")]
 pub(super) enum Entry {
     Tick,
     Directory(Directory),
@@ -123,7 +124,8 @@ impl Host {
                 }
                 Some(Action::Store(fence, id, request)) => self.requests.push((fence, id, request)),
                 Some(Action::Call(..)) => unreachable!("frontier makes no calls"),
-                Some(Action::Wake(_)) => {}
+                // This host has no packs, so it stays in its world.
+                Some(Action::Wake(_) | Action::World(_) | Action::Switch(..)) => {}
                 Some(Action::Warn(_, text)) => self.warnings.push(text),
             }
         }

@@ -4,6 +4,7 @@ mod channels;
 mod host;
 mod link_specs;
 mod moved_state;
+mod packs;
 mod recording;
 mod steps;
 mod to_client;
@@ -32,6 +33,8 @@ pub const MOVED_STATE: Target = Target { seeds: moved_state::seeds, body: moved_
 pub const LINK_SPECS: Target = Target { seeds: link_specs::seeds, body: link_specs::run, heap_bytes: HEAP_BYTES };
 /// World files and levels. A short glTF can rightly stand for as many triangles as a level may have.
 pub const WORLD_FILES: Target = Target { seeds: world_files::seeds, body: world_files::run, heap_bytes: 1 << 30 };
+/// What a pack holds, under a checksum that is right.
+pub const PACKS: Target = Target { seeds: packs::seeds, body: packs::run, heap_bytes: HEAP_BYTES };
 
 /// One kind of input.
 pub struct Target {

@@ -71,8 +71,15 @@ pub(super) struct Traffic {
 
 pub(super) fn gateway(directory: &Directory) -> Gateway {
     let (id, public_address, token_key) = (GATEWAY.id, GATEWAY.address, ENV.token_key);
-    let mut gateway =
-        Gateway::new(GatewayConfig { id, public_address, token_key, challenge_key: [9; 32], max_clients: 16 });
+    let mut gateway = Gateway::new(GatewayConfig {
+        id,
+        public_address,
+        token_key,
+        second_token_key: None,
+        pack_url: None,
+        challenge_key: [9; 32],
+        max_clients: 16,
+    });
     gateway.handle_directory(directory);
     gateway
 }
@@ -237,7 +244,7 @@ fn record() -> Recording {
             MIGRATION => {
                 cluster.start(HEIR, None);
                 cluster.log_in(west);
-                let invite = Message::MigrationAccept { zone: west, at: cluster.now };
+                let invite = Message::MigrationAccept { zone: west, at: cluster.now, world: Default::default() };
                 cluster.queue.push((ServerId(1), Entry::Message(HEIR, invite)));
                 directory = cluster.directory();
                 kinds = cluster.players[0].0.kinds().into();
@@ -247,7 +254,11 @@ fn record() -> Recording {
                 let orders = [Order::Save, Order::Broadcast("hello".into()), place];
                 cluster.queue.extend(orders.map(|order| (HEIR, Entry::Order(order))));
                 // Late in its second, so that one change is enough to put it at the end of time.
-                let invite = Message::MigrationAccept { zone: east, at: START + Duration::from_millis(999) };
+                let invite = Message::MigrationAccept {
+                    zone: east,
+                    at: START + Duration::from_millis(999),
+                    world: Default::default(),
+                };
                 cluster.queue.push((HEIR, Entry::Message(ServerId(2), invite)));
             }
             CRASH => drop(cluster.hosts.remove(&HEIR)),

@@ -59,7 +59,7 @@ pub(super) fn hello() -> Vec<u8> {
         versions: RECORDING.directory.versions,
         path: 1,
         zone: None,
-        capabilities: Capabilities::ALL,
+        capabilities: Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD,
     })
     .encode()
 }

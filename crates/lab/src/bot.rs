@@ -80,6 +80,8 @@ pub struct Bot {
     pub clock_rate: f64,
     /// The least time between its frames.
     pub frame_time: Duration,
+    /// How long it takes to download a world in the simulator.
+    pub download_time: Duration,
     pub(crate) score: Score,
     /// The totals of each session that has ended, and why it did.
     pub(crate) ended: Vec<(Stats, Goodbye)>,
@@ -113,6 +115,7 @@ impl Bot {
             events: Vec::new(),
             clock_rate: 1.0,
             frame_time: Duration::ZERO,
+            download_time: Duration::from_millis(200),
             score: Score::default(),
             ended: Vec::new(),
             broadcasts: Vec::new(),

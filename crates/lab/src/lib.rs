@@ -20,6 +20,8 @@ pub use link::{InvalidLink, Link, Pipe};
 pub use proxy::Proxy;
 pub use report::Report;
 pub use script::{Frame, MakeScript, Score, Script};
+#[doc(hidden)]
+pub use sim::variations;
 pub use sim::{Broken, Inspect, Setup, Sighting, Sim};
 pub use swarm::{Swarm, TokenReply};
 pub use walkers::{Cross, Legs, Romp, Walk};

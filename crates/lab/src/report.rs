@@ -63,6 +63,8 @@ pub struct Report {
     pub surprises: u64,
     /// Ticks that the server had a bot standing on a platform.
     pub ridden_ticks: u64,
+    /// New worlds that bots went on to play in, summed over the bots.
+    pub world_changes: u64,
     /// What the scripts counted.
     #[serde(flatten)]
     pub score: Score,
@@ -102,6 +104,7 @@ impl Report {
             abilities: sum(|it| it.abilities),
             surprises: sum(|it| it.surprises),
             ridden_ticks: sum(|it| it.ridden_ticks),
+            world_changes: sum(|it| it.world_changes),
             snaps: sum(|it| it.snaps),
             starved_ticks: sum(|it| it.starved_ticks),
             mean_buffer_ticks: ratio(sum(|it| it.buffer_ticks_sum) as f64, snapshots),
@@ -145,6 +148,9 @@ impl fmt::Display for Report {
         }
         if self.ridden_ticks > 0 {
             write!(out, "\nplatforms   ridden for {} ticks", self.ridden_ticks)?;
+        }
+        if self.world_changes > 0 {
+            write!(out, "\nnew worlds  {}", self.world_changes)?;
         }
         if shots > 0 {
             write!(out, "\nshots       {shots}, of which {hits} hit and {clamped_shots} were past the rewind limit")?;

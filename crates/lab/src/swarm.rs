@@ -7,7 +7,7 @@ use std::io;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use tickmesh_client::{PathId, PathSocket};
+use tickmesh_client::{Downloader, PathId, PathSocket};
 
 use crate::arrivals::Arrivals;
 use crate::bot::{Bot, BotSetup};
@@ -32,6 +32,8 @@ struct Member {
 /// Bots with one socket for each of their connections.
 pub struct Swarm {
     arrivals: Arrivals,
+    /// A pack is fetched once for all the bots.
+    downloader: Downloader,
     origin: Instant,
     members: Vec<Member>,
     agenda: BinaryHeap<Reverse<(Duration, usize)>>,
@@ -57,7 +59,8 @@ impl Swarm {
         });
         let agenda = (0..count).map(|index| Reverse((Duration::ZERO, index))).collect();
         let (arrivals, origin, ask) = (Arrivals::new(), Instant::now(), Box::new(ask));
-        Self { arrivals, origin, members: members.collect(), agenda, ask, tokens }
+        let downloader = Downloader::new(setups.first().and_then(|setup| setup.config.world_cache.clone()));
+        Self { arrivals, downloader, origin, members: members.collect(), agenda, ask, tokens }
     }
 
     /// Plays until `goes_on` says no or every bot's session has ended, and logs out. `goes_on` is given the time so
@@ -116,6 +119,9 @@ impl Swarm {
             });
         }
         *served_at = now;
+        if let Some(client) = bot.client_mut() {
+            self.downloader.serve(client);
+        }
         bot.update(now);
         if bot.wants_token(now) {
             (self.ask)(index);

@@ -8,6 +8,7 @@ use tickmesh_client::PathId;
 use tickmesh_wire::EntityId;
 
 use super::network::{Happening, Input, Network, gateway_at};
+use super::worlds::{Download, Worlds};
 use crate::bot::{Bot, BotSetup};
 
 /// Bots are numbered from this address.
@@ -16,6 +17,7 @@ const FIRST_BOT: u32 = 0x0A00_0000;
 struct Member {
     bot: Bot,
     character: EntityId,
+    download: Download,
     wake_at: Option<Duration>,
 }
 
@@ -29,7 +31,12 @@ impl Bots {
         let index = self.members.len();
         // Real clients do not all tick at one instant.
         let at = network.now() + Duration::from_micros(network.rng().random_range(0..100_000));
-        self.members.push(Member { bot: Bot::new(at, setup, network.rng().next_u64()), character, wake_at: None });
+        self.members.push(Member {
+            bot: Bot::new(at, setup, network.rng().next_u64()),
+            character,
+            download: Download::default(),
+            wake_at: None,
+        });
         self.wake_when_due(network, index);
         index
     }
@@ -63,6 +70,14 @@ impl Bots {
         let index = (ip.to_bits() - FIRST_BOT) as usize;
         self.members[index].bot.receive(network.now(), PathId(to.port().into()), bytes);
         self.wake_when_due(network, index);
+    }
+
+    pub(super) fn serve_download(&mut self, now: Duration, index: usize, worlds: &Worlds) {
+        let Member { bot, download, .. } = &mut self.members[index];
+        let span = bot.download_time;
+        if let Some(client) = bot.client_mut() {
+            download.serve(now, client, span, worlds);
+        }
     }
 
     /// Returns false for a wake that an earlier one has replaced.

@@ -4,27 +4,25 @@ use std::sync::Arc;
 
 use tickmesh_core::Settings;
 use tickmesh_core::cluster::placement::{PLAN_INTERVAL, Planner};
-use tickmesh_core::format::directory::{Directory, HEARTBEAT};
+use tickmesh_core::format::directory::{Directory, HEARTBEAT, PUBLISHING_HEARTBEAT};
 use tickmesh_core::format::ticket::{SessionId, TOKEN_LIFETIME, Ticket};
 use tickmesh_core::memory_store::MemoryStore;
 use tickmesh_core::zone::Env;
-use tickmesh_wire::notice::Versions;
 use tickmesh_wire::{EntityId, ServerId};
+use tickmesh_world::World;
 
 use super::network::{Happening, Input, LATENCY, Network};
 use super::process::Processes;
 
 pub(super) struct Control {
     env: Arc<Env>,
-    versions: Versions,
     planner: Planner,
     directory: Arc<Directory>,
 }
 
 impl Control {
     pub(super) fn new(env: Arc<Env>) -> Self {
-        let versions = env.world.versions(env.rules.movement());
-        Self { env, versions, planner: Planner::default(), directory: Arc::default() }
+        Self { env, planner: Planner::default(), directory: Arc::default() }
     }
 
     /// Forgets what the planner knew beyond the database.
@@ -36,12 +34,13 @@ impl Control {
         &mut self,
         network: &mut Network,
         store: &MemoryStore,
+        world: &World,
         character: EntityId,
     ) -> Option<Vec<u8>> {
         let now = network.now();
         let cluster = store.cluster();
         let gateway = self.planner.pick_gateway(now, cluster).filter(|_| network.faults().has_control(now))?;
-        let zone = cluster.first_guess(&self.env.world, character, store.rows().get(&character)?.zone);
+        let zone = cluster.first_guess(world, character, store.rows().get(&character)?.zone);
         let ticket = Ticket { character, session: SessionId::random(network.rng()), resume: false, zone };
         Some(ticket.seal(&gateway, now, TOKEN_LIFETIME, &self.env.token_key, network.rng()).to_bytes())
     }
@@ -54,7 +53,8 @@ impl Control {
         id: ServerId,
     ) {
         let now = network.now();
-        network.schedule(now + HEARTBEAT, Happening::At(id, Input::Heartbeat));
+        let interval = if self.directory.is_publishing() { PUBLISHING_HEARTBEAT } else { HEARTBEAT };
+        network.schedule(now + interval, Happening::At(id, Input::Heartbeat));
         if network.faults().has_control(now) && !network.faults().is_parted(now, (id, ServerId(0))) {
             store.heartbeat(processes.report(id));
             network.schedule(now + LATENCY, Happening::At(id, Input::Directory(self.directory.clone())));
@@ -68,8 +68,16 @@ impl Control {
             for change in self.planner.plan(now, store.cluster()) {
                 store.apply(change);
             }
-            self.directory =
-                Arc::new(store.cluster().directory(self.versions, self.env.rules.needs(&self.env.world), settings));
+            if let Some((after, redrawing)) = store.publications().advance(now, store.cluster()) {
+                store.set_publications(after, redrawing.as_ref());
+            }
+            let rules = &self.env.rules;
+            self.directory = Arc::new(store.publications().directory(
+                store.cluster(),
+                rules.movement(),
+                rules.own_needs(),
+                settings,
+            ));
         }
     }
 }

@@ -54,6 +54,10 @@ pub(super) struct Faults {
 }
 
 impl Faults {
+    pub(super) fn has_store(&self, now: Duration) -> bool {
+        now >= self.store_back_at
+    }
+
     pub(super) fn has_control(&self, now: Duration) -> bool {
         now >= self.control_back_at.max(self.store_back_at)
     }

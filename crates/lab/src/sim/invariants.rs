@@ -15,6 +15,7 @@ use super::bots::Bots;
 use super::network::Network;
 use super::process::Processes;
 use super::timeline::{Run, Setback};
+use super::worlds::Worlds;
 
 const MESSAGE_INTERVAL: Duration = Duration::from_millis(300);
 const LEDGER_INTERVAL: Duration = Duration::from_secs(5);
@@ -28,6 +29,7 @@ pub(super) struct Subject<'a> {
     pub(super) processes: &'a Processes,
     pub(super) store: &'a MemoryStore,
     pub(super) bots: &'a Bots,
+    pub(super) worlds: &'a Worlds,
 }
 
 #[derive(Default)]
@@ -142,7 +144,42 @@ impl Invariants {
         let overdue_us = to_micros(cluster.network.now().saturating_sub(MESSAGE_PATIENCE));
         let is_awaited = |to: &Address| to.entity().map_or(to.kind != Address::OPERATOR, |id| owners.contains_key(&id));
         let stuck = cluster.store.actors().messages().find(|it| it.id.at_us < overdue_us && is_awaited(&it.to));
-        zones.or(doubled).or(lost).or(absent).or(stuck.map(|it| format!("a message for {} is not handled", it.to)))
+        zones
+            .or(cluster.find_unpublished())
+            .or(doubled)
+            .or(lost)
+            .or(absent)
+            .or(cluster.find_client_behind())
+            .or(stuck.map(|it| format!("a message for {} is not handled", it.to)))
+    }
+}
+
+impl Subject<'_> {
+    /// What is left to do of the last publish.
+    pub(super) fn find_unpublished(self) -> Option<String> {
+        let publications = self.store.publications();
+        if let Some(pending) = &publications.pending {
+            return Some(format!("version {} is still being published", pending.version.number));
+        }
+        let current = publications.current().filter(|version| version.is_published)?;
+        if let Some((server, zone)) = self.processes.zones().find(|(_, zone)| zone.world() != publications.world()) {
+            return Some(format!("zone {} on server {server} does not run version {}", zone.id(), current.number));
+        }
+        let (world, cluster) = (self.worlds.open(current.pack).ok()?, self.store.cluster());
+        let is_instance = |map: u16| world.maps.get(usize::from(map)).is_some_and(|map| map.instanced);
+        let listed = cluster.zones.iter().filter(|(_, placement)| !is_instance(placement.map)).map(|(&zone, _)| zone);
+        let (listed, wanted) =
+            (BTreeSet::from_iter(listed), BTreeSet::from_iter(world.zones().map(|(_, area)| area.id)));
+        let wrong =
+            listed.symmetric_difference(&wanted).next().or(wanted.iter().find(|&&zone| !cluster.is_running(zone)));
+        wrong.map(|zone| format!("zone {zone} is not as version {} has it", current.number))
+    }
+
+    fn find_client_behind(self) -> Option<String> {
+        let level = self.store.publications().current()?.level;
+        let levels = self.bots.iter().map(|bot| Some(bot.client()?.world()?.level_version()));
+        let behind = levels.enumerate().find(|&(_, own)| own != Some(level));
+        behind.map(|(index, _)| format!("bot {index} plays in another world than the servers"))
     }
 }
 

@@ -13,6 +13,7 @@ mod records;
 mod shell;
 mod timeline;
 mod witness;
+mod worlds;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -23,9 +24,11 @@ use rand::RngExt;
 use serde::de::DeserializeOwned;
 use tickmesh_client::Config;
 use tickmesh_core::cluster::placement::Change;
+use tickmesh_core::cluster::worlds::{WorldOutcome, WorldTask};
 use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::entity::saved_state;
 use tickmesh_core::format::order::Order;
+use tickmesh_core::format::worlds::{Pending, Version};
 use tickmesh_core::game::{Game, Holder, Kind, SharedActor, Unique};
 use tickmesh_core::memory_store::MemoryStore;
 use tickmesh_core::zone::{Env, Zone};
@@ -41,6 +44,9 @@ use self::network::{Happening, Input, Network};
 use self::process::Processes;
 use self::records::Records;
 pub use self::witness::Sighting;
+use self::worlds::Worlds;
+#[doc(hidden)]
+pub use self::worlds::variations;
 use crate::bot::{Bot, BotSetup};
 use crate::report::Report;
 
@@ -48,6 +54,9 @@ use crate::report::Report;
 const START: Duration = Duration::from_secs(1_800_000_000);
 /// Of each zone server.
 const THREADS: usize = 3;
+/// How long a publish waits for clients' downloads.
+const PUBLISH_WAIT: Duration = Duration::from_secs(2);
+const STORE_RETRY: Duration = Duration::from_millis(500);
 
 /// What to simulate.
 #[non_exhaustive]
@@ -101,7 +110,10 @@ pub struct Broken {
 pub struct Sim {
     /// How zones treat players. A change reaches them as an operator's would.
     pub settings: Settings,
+    /// Worlds that [`Self::run_with_faults`] publishes at random. Its bots then need [`Config::without_world`].
+    pub fault_worlds: Vec<World>,
     seed: u64,
+    worlds: Worlds,
     env: Arc<Env>,
     network: Network,
     processes: Processes,
@@ -121,10 +133,17 @@ impl Sim {
         let mut store = MemoryStore::default();
         store.add_zones(world.zones().map(|(map, area)| (area.id, map)));
         let placements = Arc::new(store.place(&world, &rules));
+        let (pack, mut worlds) = (world.pack().unwrap_or_else(|error| panic!("{error}")), Worlds::new(rules.clone()));
+        worlds.add(&pack);
+        let mut publications = store.publications().clone();
+        publications.start_with(Version::new(START, &world, &pack, rules.movement()));
+        store.set_publications(publications, None);
         let env = Arc::new(Env { world, rules, placements, token_key: network.rng().random(), threads: THREADS });
         let mut sim = Self {
             settings,
+            fault_worlds: Vec::new(),
             seed,
+            worlds,
             network,
             processes: Processes::new(env.clone()),
             control: Control::new(env.clone()),
@@ -141,10 +160,11 @@ impl Sim {
         sim
     }
 
-    /// A bot for this world and game, with a perfect link and no script.
+    /// A bot for this world and game, with a perfect link and no script. It follows what is published.
     pub fn bot_setup(&self) -> BotSetup {
-        let mut config = Config::new(self.env.world.clone());
+        let mut config = Config::new(self.world());
         config.movement = *self.env.rules.movement();
+        config.follows_world = true;
         BotSetup::new(config)
     }
 
@@ -280,6 +300,32 @@ impl Sim {
         !self.obey(&Order::Teleport(player, map.into(), position)).is_empty()
     }
 
+    /// The present world. Zones go over to it a moment after it has become that.
+    pub fn world(&self) -> Arc<World> {
+        match self.store.publications().current().filter(|version| version.is_published) {
+            Some(version) => self.worlds.open(version.pack).expect("it opened when it was published"),
+            None => self.env.world.clone(),
+        }
+    }
+
+    /// Starts a publish, as `admin world publish` does. Returns what changes, or why the world is refused.
+    pub fn publish(&mut self, world: &World) -> Result<Vec<String>, String> {
+        let pack = world.pack().map_err(|error| error.to_string())?;
+        self.worlds.add(&pack);
+        let opened = self.worlds.open(pack.id()).map_err(|error| error.to_string())?;
+        let version = Version::new(self.now(), &opened, &pack, self.env.rules.movement());
+        let pending = Pending::new(&self.world(), &opened, version, PUBLISH_WAIT)?;
+        let (mut publications, changes) = (self.store.publications().clone(), pending.version.changes.clone());
+        publications.propose(self.store.cluster(), pending)?;
+        self.store.set_publications(publications, None);
+        Ok(changes)
+    }
+
+    /// Whether a publish is under way, or some zone has yet to go over to the present world or to close.
+    pub fn is_publishing(&self) -> bool {
+        self.subject().find_unpublished().is_some()
+    }
+
     /// Starts one more zone server.
     pub fn start_zone_server(&mut self) -> ServerId {
         self.processes.start_zone_server(&mut self.network)
@@ -375,15 +421,21 @@ impl Sim {
             // Not a whole number of ticks, so that what is in transit at one look is not at every look.
             self.run(Duration::from_millis(1_007))?;
             let silent = checks(self).into_iter().zip(before).position(|(after, before)| after == before);
-            let cluster =
-                Subject { network: &self.network, processes: &self.processes, store: &self.store, bots: &self.bots };
-            match self.invariants.find_damage(cluster).or(silent.map(|index| format!("bot {index} gets no snapshots")))
+            match self
+                .invariants
+                .find_damage(self.subject())
+                .or(silent.map(|index| format!("bot {index} gets no snapshots")))
             {
                 None => return Ok(()),
                 Some(what) if self.now() > end => self.fail(what),
                 Some(_) => {}
             }
         }
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        let Self { network, processes, store, bots, worlds, .. } = self;
+        Subject { network, processes, store, bots, worlds }
     }
 
     /// Starts servers until this many of each kind run.
@@ -406,11 +458,32 @@ impl Sim {
             Happening::LateCommit(fence, request) => _ = self.store.execute(fence, request),
             Happening::ActorStore(from, id, request) => self.network.answer_actors(&mut self.store, from, id, request),
             Happening::LateActorCommit(request) => _ = self.store.execute_for_actors(request),
+            Happening::WorldTask(server, task) => self.do_world_task(server, task),
             Happening::Plan => {
                 self.control.plan(&mut self.network, &mut self.store, self.settings);
                 self.check_invariants();
             }
         }
+    }
+
+    fn do_world_task(&mut self, server: ServerId, task: WorldTask) {
+        let now = self.now();
+        if self.processes.frozen_until(server).is_none() {
+            return;
+        } else if !self.network.faults().has_store(now) {
+            return self.network.schedule(now + STORE_RETRY, Happening::WorldTask(server, task));
+        }
+        let (number, outcome) = match task {
+            WorldTask::Load(offer) => match self.worlds.open(offer.pack) {
+                Ok(world) => (offer.number, WorldOutcome::Loaded(world)),
+                Err(error) => (offer.number, WorldOutcome::Failed(error.to_string())),
+            },
+            WorldTask::Place(number, world) => {
+                let placements = self.store.place(&world, &self.env.rules);
+                (number, WorldOutcome::Placed(world, placements))
+            }
+        };
+        self.network.schedule(now, Happening::At(server, Input::World(number, outcome)));
     }
 
     fn deliver(&mut self, id: ServerId, input: Input) {
@@ -433,6 +506,7 @@ impl Sim {
             return;
         }
         let character = self.bots.character(index);
+        self.bots.serve_download(now, index, &self.worlds);
         let bot = self.bots.get_mut(index);
         if bot.update(now) {
             self.records.note_frame(index, bot);
@@ -440,18 +514,18 @@ impl Sim {
                 self.fail(what);
             }
         }
-        let bot = self.bots.get_mut(index);
-        if bot.wants_token(now) {
-            let token = self.control.issue_token(&mut self.network, &self.store, character);
-            bot.handle_token(now, token.as_deref());
+        if self.bots.get_mut(index).wants_token(now) {
+            let world = self.world();
+            let token = self.control.issue_token(&mut self.network, &self.store, &world, character);
+            self.bots.get_mut(index).handle_token(now, token.as_deref());
         }
         self.bots.transmit(&mut self.network, index);
     }
 
     fn check_invariants(&mut self) {
-        let cluster =
-            Subject { network: &self.network, processes: &self.processes, store: &self.store, bots: &self.bots };
-        if let Err(what) = self.invariants.check(cluster, self.records.take_setbacks()) {
+        let Self { network, processes, store, bots, worlds, invariants, records, .. } = self;
+        let cluster = Subject { network, processes, store, bots, worlds };
+        if let Err(what) = invariants.check(cluster, records.take_setbacks()) {
             self.fail(what);
         }
         self.invariants.send_numbered_messages(self.network.now(), &mut self.processes);

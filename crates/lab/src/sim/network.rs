@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
+use tickmesh_core::cluster::worlds::{WorldOutcome, WorldTask};
 use tickmesh_core::format::actor_storage::{ActorReply, ActorRequest};
 use tickmesh_core::format::directory::Directory;
 use tickmesh_core::format::mesh::{Message, ZoneMessage};
 use tickmesh_core::format::storage::{Fence, Request};
 use tickmesh_core::memory_store::MemoryStore;
+use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{ServerId, ZoneId};
 
 use super::faults::{Fate, Faults};
@@ -34,6 +36,7 @@ pub(super) enum Input {
     ZoneMessage(ZoneId, ZoneMessage),
     /// The answer to a request of the shared actors.
     ActorReply(u64, Option<ActorReply>),
+    World(WorldNumber, WorldOutcome),
 }
 
 pub(super) enum Happening {
@@ -44,6 +47,7 @@ pub(super) enum Happening {
     LateCommit(Fence, Request),
     ActorStore(ServerId, u64, ActorRequest),
     LateActorCommit(ActorRequest),
+    WorldTask(ServerId, WorldTask),
     Plan,
 }
 

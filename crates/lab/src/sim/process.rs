@@ -1,7 +1,7 @@
 //! The gateways and zone servers that run, each with its own clock.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,9 +72,17 @@ impl Processes {
     pub(super) fn start_gateway(&mut self, network: &mut Network) -> ServerId {
         let token_key = self.env.token_key;
         self.start(network, |id, network| {
-            let public_address = (Ipv4Addr::LOCALHOST, id.0 as u16).into();
+            let public_address: SocketAddr = (Ipv4Addr::LOCALHOST, id.0 as u16).into();
             let challenge_key = network.rng().random();
-            let config = GatewayConfig { id, public_address, token_key, challenge_key, max_clients: 100_000 };
+            let config = GatewayConfig {
+                id,
+                public_address,
+                token_key,
+                second_token_key: None,
+                pack_url: Some(format!("http://{public_address}")),
+                challenge_key,
+                max_clients: 100_000,
+            };
             Role::Gateway(Box::new(Gateway::new(config)))
         })
     }

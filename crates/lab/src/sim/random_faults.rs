@@ -25,6 +25,7 @@ pub(super) fn run(sim: &mut Sim, span: Duration) -> Result<(), Broken> {
         sim.run(pause.min(end - sim.now()))?;
         sim.start_missing(zone_servers, gateways);
         break_something(sim);
+        publish_something(sim);
     }
     sim.set_mishaps(0.0);
     sim.network.faults_mut().set_fails_firsts(false);
@@ -32,6 +33,19 @@ pub(super) fn run(sim: &mut Sim, span: Duration) -> Result<(), Broken> {
     sim.start_missing(zone_servers, gateways);
     sim.invariants.set_numbers_messages(false);
     sim.demand_recovery(HEALING)
+}
+
+/// The next faults then fall on its steps. A world that is refused is no fault of the cluster's.
+fn publish_something(sim: &mut Sim) {
+    if sim.fault_worlds.is_empty() || !sim.network.faults().has_control(sim.now()) || sim.network.rng().random_bool(0.6)
+    {
+        return;
+    }
+    let world = sim.fault_worlds[sim.network.rng().random_range(0..sim.fault_worlds.len())].clone();
+    _ = sim.publish(&world);
+    for bot in sim.bots.iter_mut() {
+        bot.download_time = LONGEST_FAULT.mul_f64(sim.network.rng().random::<f64>().powi(8));
+    }
 }
 
 fn break_something(sim: &mut Sim) {

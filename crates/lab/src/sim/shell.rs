@@ -11,6 +11,7 @@ use rand::{RngExt, SeedableRng};
 use tickmesh_core::actors::{Actors, Output};
 use tickmesh_core::cluster::gateway::{Gateway, UPSTREAM_INTERVAL};
 use tickmesh_core::cluster::node::{Action, Node};
+use tickmesh_core::cluster::worlds::WorldTask;
 use tickmesh_core::hosting::Call;
 use tickmesh_core::zone::{Env, Zone};
 use tickmesh_wire::{ServerId, ZoneId};
@@ -19,6 +20,10 @@ use super::bots::Bots;
 use super::hosted::Hosted;
 use super::network::{Happening, Input, Network};
 use super::records::Records;
+
+/// The longest that a server takes to load a world, and to place its markers.
+const MAX_LOAD_MS: u64 = 1_500;
+const MAX_PLACE_MS: u64 = 100;
 
 pub(super) struct ZoneServer {
     node: Node,
@@ -52,14 +57,17 @@ impl Shell<'_> {
         match input {
             Input::Datagram(from, mut bytes) => gateway.handle_datagram(now, from, &mut bytes),
             Input::Message(from, message) => gateway.handle_message(now, from, message),
-            Input::Directory(directory) => gateway.handle_directory(&directory),
+            Input::Directory(directory) => {
+                gateway.handle_directory(&directory);
+                gateway.note_pack(directory.newest_world());
+            }
             Input::Drain => gateway.drain(now),
             Input::Wake => {
                 for (to, message) in gateway.take_messages() {
                     self.network.send(self.id, to, message);
                 }
             }
-            Input::Heartbeat | Input::Threads | Input::ZoneMessage(..) | Input::ActorReply(..) => {}
+            Input::Heartbeat | Input::Threads | Input::ZoneMessage(..) | Input::ActorReply(..) | Input::World(..) => {}
         }
         gateway.flush_datagrams(|datagrams| {
             for (to, bytes) in datagrams {
@@ -86,6 +94,7 @@ impl Shell<'_> {
             }
             Input::ActorReply(id, reply) => server.actors.handle_reply(now, id, reply),
             Input::ZoneMessage(zone, message) => server.node.handle_zone_message(zone, message),
+            Input::World(number, outcome) => server.node.handle_world(now, number, outcome),
             Input::Drain => server.node.drain(now),
             Input::Wake => {
                 for hosted in server.zones.values_mut() {
@@ -161,6 +170,12 @@ impl Shell<'_> {
                 }
                 Some(Action::Call(zone, call)) => server.calls.push((zone, call)),
                 Some(Action::Wake(actors)) => server.actors.handle_wake(now, actors),
+                Some(Action::World(task)) => {
+                    let longest_ms = if matches!(task, WorldTask::Load(_)) { MAX_LOAD_MS } else { MAX_PLACE_MS };
+                    let at = self.network.now() + Duration::from_millis(self.network.rng().random_range(1..longest_ms));
+                    self.network.schedule(at, Happening::WorldTask(self.id, task));
+                }
+                Some(Action::Switch(loaded)) => server.actors.set_world(loaded.world),
                 Some(Action::Warn(_, text)) => self.records.warn(text),
             }
         }

@@ -10,6 +10,7 @@ mod limits_play;
 mod netcode;
 mod partitions;
 mod probe;
+mod publishing;
 mod replication;
 mod rules;
 mod sessions;

@@ -96,7 +96,7 @@ fn a_zone_stays_if_its_target_takes_250_ms_to_answer_and_its_owner_asks_again() 
             panic!("no knock")
         };
         now += delay;
-        owner.handle_message(now, TARGET, Message::MigrationAccept { zone, at });
+        owner.handle_message(now, TARGET, Message::MigrationAccept { zone, at, world: Default::default() });
         assert_eq!(matches!(owner.take_actions()[..], [Action::Deliver(_, Input::Migrate(TARGET))]), moves);
     }
 }
