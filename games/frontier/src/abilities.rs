@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use tickmesh_core::game::{AbilitySpec, Angles, EntityId, Hit, ModifierSpec, ResourceSpec, Usage, Vec3, Visibility};
 
+use crate::numbers::Numbers;
 use crate::protocol::*;
-use crate::{Cx, Message, State, combat};
+use crate::{Cx, Message, State};
 
 const SPELL_RANGE_M: f32 = 30.0;
 const WALL_LASTS: Duration = Duration::from_secs(8);
@@ -90,6 +91,7 @@ pub(crate) fn reveal(cx: &mut Cx, player: EntityId) {
 pub(crate) fn landed(cx: &mut Cx, flame: EntityId, hit: Option<Hit>) {
     if let (Some(target), Some(by)) = (hit.and_then(|hit| hit.entity), cx.shooter(flame)) {
         cx.count("fireball_hits", 1);
-        cx.send(target, &Message::Hurt { by, damage: combat::FULL_HEALTH / 10, push_m_s: Vec3::ZERO });
+        let damage = cx.data::<Numbers>().damage.fireball.into();
+        cx.send(target, &Message::Hurt { by, damage, push_m_s: Vec3::ZERO });
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tickmesh_core::game::{Action, Delivery, EntityId, Mode, Vec3};
 
+use crate::numbers::Numbers;
 use crate::{
     BLAST, CREATURE, Cx, DEAD, EARSHOT_M, Event, HEALTH, HOSTILE, MELEE, Message, SHOOT, WOLF, abilities, party, wolf,
 };
@@ -28,8 +29,9 @@ pub(crate) fn attack(cx: &mut Cx, player: EntityId, action: &Action) {
 
     // Everything is tested where this player saw it when it pressed the button.
     let (moment, eye, aim) = (cx.seen_by(player), cx.eye(player).unwrap_or_default(), action.input.angles.forward());
+    let numbers = cx.data::<Numbers>();
     let (met, centre, damage, push_m_s) = if weapon == MELEE {
-        (cx.sphere(moment, eye, eye + aim * REACH_M, REACH_M), eye, 10, 6.0)
+        (cx.sphere(moment, eye, eye + aim * REACH_M, REACH_M), eye, numbers.damage.melee, 6.0)
     } else {
         let hit = cx.ray(moment, eye, aim, RANGE_M);
         let end = eye + aim * hit.map_or(RANGE_M, |hit| hit.distance_m - 0.1);
@@ -37,13 +39,16 @@ pub(crate) fn attack(cx: &mut Cx, player: EntityId, action: &Action) {
         let [from, to] = [eye, end].map(|point| (point * 10.0).round() / 10.0);
         cx.announce(eye, EARSHOT_M, Delivery::Unreliable, &Event::Tracer { from, to });
         match weapon {
-            SHOOT => (hit.and_then(|hit| hit.entity).into_iter().collect(), end, 4, 0.0),
-            _ => (cx.sphere(moment, end, end, BLAST_RADIUS_M), end, 5, 8.0),
+            SHOOT => (hit.and_then(|hit| hit.entity).into_iter().collect(), end, numbers.damage.shot, 0.0),
+            _ => (cx.sphere(moment, end, end, BLAST_RADIUS_M), end, numbers.damage.blast, 8.0),
         }
     };
     for &target in &met {
         let away = cx.position(target).map_or(aim, |position| position - centre).with_y(0.0).normalize_or_zero();
-        cx.send(target, &Message::Hurt { by: player, damage, push_m_s: (away + Vec3::Y * 0.6) * push_m_s });
+        cx.send(
+            target,
+            &Message::Hurt { by: player, damage: damage.into(), push_m_s: (away + Vec3::Y * 0.6) * push_m_s },
+        );
     }
     let clamped = moment.was_clamped();
     cx.event(player, Delivery::Reliable, &Event::Attacked { input: action.number, met, clamped });

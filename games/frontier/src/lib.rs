@@ -13,6 +13,7 @@ mod chest;
 mod combat;
 pub mod guild;
 pub mod mail;
+pub mod numbers;
 pub mod party;
 mod protocol;
 mod quest;
@@ -176,6 +177,7 @@ impl Game for Frontier {
     }
 
     fn check_world(&self, world: &World) -> Result<(), WorldError> {
+        numbers::check(world)?;
         for map in &world.maps {
             for area in map.areas.iter().filter(|area| area.name == "wilds") {
                 area.properties.read::<characters::Wilds>()?;

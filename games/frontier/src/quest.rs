@@ -2,7 +2,7 @@
 
 use tickmesh_core::game::{Delivery, EntityId, Outcome, Payment};
 
-use crate::{Cx, Event, Message, Quest, Stage, WARDEN, things};
+use crate::{Cx, Event, Message, Quest, Stage, WARDEN, numbers::Numbers, things};
 
 pub(crate) fn talk(cx: &mut Cx, player: EntityId) {
     let Some(quest) = cx.state(player).map(|state| state.quest) else { return };
@@ -11,8 +11,9 @@ pub(crate) fn talk(cx: &mut Cx, player: EntityId) {
         Stage::Open => advance(cx, player, Quest { stage: Stage::Taken, ..quest }),
         Stage::Taken => show(cx, player),
         Stage::Prayed => {
+            let gold = cx.data::<Numbers>().loot.quest_gold.into();
             let reward =
-                Payment::new("quest").take(player, "oil", 1).give(player, "gold", 25).give(player, "medals", 1);
+                Payment::new("quest").take(player, "oil", 1).give(player, "gold", gold).give(player, "medals", 1);
             cx.pay(player, reward.once((player, quest.done)), &Message::TurnIn);
         }
     }

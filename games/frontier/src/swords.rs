@@ -4,9 +4,8 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use tickmesh_core::game::{Delivery, EntityId, Holder, Payment, Unique, UniqueId};
 
+use crate::numbers::Numbers;
 use crate::{Cx, Event, Message};
-
-const PRICE: i64 = 5;
 
 /// What the ledger keeps of one sword.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +16,8 @@ pub struct Sword {
 
 pub(crate) fn forge(cx: &mut Cx, player: EntityId) {
     let sword = Sword { damage: cx.rng().random_range(5..=20) };
-    give(cx, player, sword, Payment::new("forge").pass(player, Holder::named("smith", "town"), "gold", PRICE));
+    let price = cx.data::<Numbers>().prices.sword.into();
+    give(cx, player, sword, Payment::new("forge").pass(player, Holder::named("smith", "town"), "gold", price));
 }
 
 /// Makes a sword as part of a payment.

@@ -85,3 +85,8 @@ fn a_link_spec_is_refused_or_works() {
 fn a_world_file_is_refused_or_can_be_walked_in() {
     survives(&targets::WORLD_FILES, 300, damage);
 }
+
+#[test]
+fn a_pack_is_refused_or_can_be_walked_in() {
+    survives(&targets::PACKS, 3_000, damage);
+}

@@ -4,6 +4,7 @@ mod abilities;
 mod haven;
 mod limits;
 mod market;
+mod publishing;
 mod rules;
 mod ships;
 mod shots;
