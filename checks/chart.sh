@@ -92,6 +92,20 @@ holds "a host is announced, and only an ip is requested" '
   pod("gateway").containers[0].args == ["first.example.com:7777", "second.example.com:7777"],
   [kind("Service").spec | select(.type == "LoadBalancer").loadBalancerIP] == [null, "192.0.2.2"]'
 
+validate "$chart" --set gateway.web.enabled=true --set-json 'secrets.second={"name":"next","key":"secret"}'
+holds "each gateway serves worlds beside its game port, and says so" '
+  (kind("Service").spec | select(.type == "NodePort").ports | map([.protocol, .targetPort, .nodePort])
+   == [["UDP", 7777, .[0].port], ["TCP", 7778, .[0].port]]),
+  (pod("gateway").containers[0] | (.command[2] | contains(" --public-web=")),
+   any(.env[]; . == {name: "TICKMESH_WEB", value: "0.0.0.0:7778"})),
+  ([kind("NetworkPolicy").spec.ingress[] | select(.from == null).ports[].port] == [7777, 7778])'
+holds "every service accepts the second secret" '
+  pod("").containers[0] | any(.env[]; .name == "TICKMESH_SECOND_SECRET" and .valueFrom.secretKeyRef.name == "next")'
+validate "$chart" --set gateway.web.enabled=true,gateway.web.publicUrl=https://cdn.example.com/game
+holds "behind a CDN, one Service has the web side of all gateways" '
+  ([kind("Service") | select(any(.spec.ports[]; .targetPort == 7778)).spec.type] == ["ClusterIP"]),
+  (pod("gateway").containers[0] | any(.env[]; . == {name: "TICKMESH_PUBLIC_WEB", value: "https://cdn.example.com/game"}))'
+
 # recipe HEADING [COUNT]: validates the first blocks of values under that heading of the manual, merged in order.
 recipe() {
   local files

@@ -58,16 +58,20 @@ services:
 
   gateway-0:
     <<: *tickmesh
-    command: [gateway, --control=http://control:7700, --udp=0.0.0.0:7777, --public-udp=127.0.0.1:7777]
+    command:
+      [gateway, --control=http://control:7700, --udp=0.0.0.0:7777, --public-udp=127.0.0.1:7777, --web=0.0.0.0:7778,
+       --public-web=http://127.0.0.1:7777]
     environment: *environment
-    ports: ["127.0.0.1:7777:7777/udp"]
+    ports: ["127.0.0.1:7777:7777/udp", "127.0.0.1:7777:7778"]
     depends_on: [zone]
 
   gateway-1:
     <<: *tickmesh
-    command: [gateway, --control=http://control:7700, --udp=0.0.0.0:7777, --public-udp=127.0.0.1:7778]
+    command:
+      [gateway, --control=http://control:7700, --udp=0.0.0.0:7777, --public-udp=127.0.0.1:7778, --web=0.0.0.0:7778,
+       --public-web=http://127.0.0.1:7778]
     environment: *environment
-    ports: ["127.0.0.1:7778:7777/udp"]
+    ports: ["127.0.0.1:7778:7777/udp", "127.0.0.1:7778:7778"]
     depends_on: [zone]
 
   prometheus:

@@ -490,6 +490,23 @@ tests:
               summary: "Messages for a shared actor wait for over 10 s."
               runbook: docs/runbook.md#tickmeshactormessageswaiting
 
+  - name: TickmeshPublishStuck
+    interval: 1m
+    input_series:
+      - series: tickmesh_control_world_publishing{namespace="sick", instance="a"}
+        values: 1x30
+      - series: tickmesh_control_world_publishing{namespace="well", instance="a"}
+        values: 0x9 1x15 0x5
+    alert_rule_test:
+      - {alertname: TickmeshPublishStuck, eval_time: 15m, exp_alerts: []}
+      - alertname: TickmeshPublishStuck
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: sick}
+            exp_annotations:
+              summary: "Some server has not gone over to the published world."
+              runbook: docs/runbook.md#tickmeshpublishstuck
+
   - name: TickmeshLogDropping
     interval: 1m
     input_series:

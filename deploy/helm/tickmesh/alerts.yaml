@@ -228,6 +228,16 @@ groups:
           summary: "Messages for a shared actor wait for over 10 s."
           runbook: docs/runbook.md#tickmeshactormessageswaiting
 
+      # A publish that a server does not load is given up after 15 minutes.
+      - alert: TickmeshPublishStuck
+        expr: max by (namespace) (tickmesh_control_world_publishing) > 0
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Some server has not gone over to the published world."
+          runbook: docs/runbook.md#tickmeshpublishstuck
+
       - alert: TickmeshLogDropping
         expr: sum by (namespace, instance) (rate(tickmesh_log_dropped_lines_total[5m])) > 0
         for: 10m

@@ -11,6 +11,8 @@ image:
 secrets:
   # Shared by all services; 32 characters or more.
   cluster: {name: tickmesh, key: secret}
+  # Accepted too, while you change that one. docs/kubernetes.md has the steps.
+  second: null
   # Control's first admin key; 16 characters or more.
   apiKey: {name: tickmesh, key: api-key}
   # postgres://user:password@host/database?sslmode=verify-full&sslrootcert=system
@@ -22,7 +24,8 @@ database:
   connections: 8
 
 world:
-  # A built-in world or a path in the image. With a volume, a path within that volume.
+  # A built-in world or a path in the image. With a volume, a path within that volume. A world that has been published
+  # since runs in its place.
   path: frontier
   # Any volume source, such as {persistentVolumeClaim: {claimName: levels}}.
   volume: {}
@@ -97,6 +100,14 @@ gateway:
   # installed, so there empty is OrderedReady: set Parallel. docs/kubernetes.md shows how to switch a running world.
   podManagementPolicy: ""
   maxClients: 20000
+  # Serves worlds to clients over HTTP. Without it, no client can follow a published change of geometry.
+  web:
+    enabled: false
+    # The URL of a CDN or an Ingress that you put in front of the Service NAME-web. If it is empty, each gateway serves
+    # at its own address, on the TCP port with the number of its UDP port.
+    publicUrl: ""
+    # What one address may download in a minute. Behind a publicUrl, many players share an address, so set 0 for no limit.
+    mibPerMinute: 256
   service:
     # NodePort or LoadBalancer.
     type: NodePort

@@ -73,6 +73,23 @@ GATEWAYS = Board(
                 each_process("gateway_handshakes", " handshakes") | each_process("gateway_used_tokens", " tokens"),
             ),
         ],
+        [
+            graph(
+                "Web requests",
+                "Requests for packs by HTTP status. 429 and refused connections are addresses at their limit.",
+                "reqps",
+                {
+                    "{{status}}": rate("gateway_web_requests", "status"),
+                    "refused connections": rate("gateway_web_refused_connections"),
+                },
+            ),
+            graph(
+                "Pack downloads",
+                "What clients and CDNs ask the gateways for. It peaks at each publish.",
+                "bps",
+                {"packs": f"8 * {rate('gateway_web_bytes')}"},
+            ),
+        ],
         links("gateway_clients"),
         resources("gateway_clients"),
     ],

@@ -113,6 +113,26 @@ WORLD = Board(
         ],
         [
             graph(
+                "World version",
+                "The present version's number, and 1 while some server has yet to run the newest.",
+                "none",
+                {"version": control("world_version"), "publishing": control("world_publishing")},
+            ),
+            graph(
+                "Players downloading",
+                "Their clients lack the newest world. Once zones run it, they stand still until they have it.",
+                "short",
+                {"players": control("players_downloading")},
+            ),
+            graph(
+                "Switches and rescues",
+                "Zones that went over to a published world, and entities that it left in a wall or over a void.",
+                "ops",
+                rates("world_switches", "rescues"),
+            ),
+        ],
+        [
+            graph(
                 "Game events",
                 "What the game's rules count with cx.count. There is no data until they do.",
                 "ops",

@@ -64,3 +64,8 @@ kubectl -n {{ .Release.Namespace }} delete statefulset {{ include "tickmesh.name
 {{- define "tickmesh.publicUdp" -}}
 {{ .host | default .ip | default "$(NODE_IP)" }}:{{ int .port }}
 {{- end }}
+
+{{/* Not empty if each gateway serves worlds at its own public address. */}}
+{{- define "tickmesh.hasOwnWeb" -}}
+{{ if and (.Values.gateway.web).enabled (not .Values.gateway.web.publicUrl) }}true{{ end }}
+{{- end }}

@@ -113,6 +113,16 @@ env:
 {{- $component := last . }}
 {{- $plain := dict "HTTP" "0.0.0.0:7780" "LOG" $.Values.log.filter "LOG_FORMAT" $.Values.log.format }}
 {{- $secret := dict "SECRET" $.Values.secrets.cluster }}
+{{- with $.Values.secrets.second }}
+  {{- $_ := set $secret "SECOND_SECRET" . }}
+{{- end }}
+{{- if and (eq $component "gateway") ($.Values.gateway.web).enabled }}
+  {{- $_ := set $plain "WEB" "0.0.0.0:7778" }}
+  {{- $_ := set $plain "WEB_MIB_PER_MINUTE" (dig "mibPerMinute" 256 $.Values.gateway.web | int) }}
+  {{- with $.Values.gateway.web.publicUrl }}
+    {{- $_ := set $plain "PUBLIC_WEB" . }}
+  {{- end }}
+{{- end }}
 {{- if eq $component "control" }}
   {{- $_ := set $secret "API_KEY" $.Values.secrets.apiKey }}
 {{- else }}

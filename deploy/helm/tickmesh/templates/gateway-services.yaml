@@ -43,4 +43,13 @@ spec:
       {{- if not $isBalanced }}
       nodePort: {{ int .port }}
       {{- end }}
+    {{- if include "tickmesh.hasOwnWeb" $ }}
+    - name: web
+      protocol: TCP
+      port: {{ int .port }}
+      targetPort: 7778
+      {{- if not $isBalanced }}
+      nodePort: {{ int .port }}
+      {{- end }}
+    {{- end }}
 {{- end }}

@@ -29,6 +29,9 @@ spec:
               shift "${POD_NAME##*-}";
               exec tickmesh gateway --udp=0.0.0.0:7777 --public-udp="$1"
               --max-clients={{ int .Values.gateway.maxClients }}
+              {{- if include "tickmesh.hasOwnWeb" . }}
+              --public-web="http://$1"
+              {{- end }}
             - gateway
           args:
             {{- range $addresses }}
@@ -37,6 +40,9 @@ spec:
           ports:
             - {name: game, containerPort: 7777, protocol: UDP}
             - {name: http, containerPort: 7780}
+            {{- if (.Values.gateway.web).enabled }}
+            - {name: web, containerPort: 7778}
+            {{- end }}
           # Takes longer to fail than a drain takes: a proxy may forget the UDP flows of a pod that is not ready.
           readinessProbe:
             httpGet: {path: /readyz, port: http}

@@ -15,6 +15,9 @@ spec:
   ingress:
     {{- if eq $component "gateway" }}
     - ports: [{port: 7777, protocol: UDP}]
+    {{- if ($.Values.gateway.web).enabled }}
+    - ports: [{port: 7778, protocol: TCP}]
+    {{- end }}
     {{- else }}
     - ports: [{port: 7700}]
       from:
