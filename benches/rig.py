@@ -74,6 +74,8 @@ class Setup:
     bots_binary: str = BINARY
     # By default, a zone server has one for each core.
     zone_threads: int | None = None
+    # Whether gateways serve worlds.
+    has_web: bool = False
 
 
 CURRENT = Setup()
@@ -109,6 +111,7 @@ class Cluster:
         self.rig = rig
         self.bots_binary = program(setup.bots_binary)
         self.database = database
+        self.has_web = setup.has_web
         self.controls = [rig.address(), rig.address()]
         self.services: list[Service] = []
         self.runs = 0
@@ -127,7 +130,8 @@ class Cluster:
         """Starts a service."""
         flag, kind = ("udp", socket.SOCK_DGRAM) if verb == "gateway" else ("grpc", socket.SOCK_STREAM)
         http, address = self.rig.address(), address or self.rig.address(kind)
-        self.services.append(Service(verb, self.rig.tickmesh(verb, verb, http=http, **{flag: address}), http, address))
+        flags = {flag: address} | ({"web": self.rig.address()} if verb == "gateway" and self.has_web else {})
+        self.services.append(Service(verb, self.rig.tickmesh(verb, verb, http=http, **flags), http, address))
         return self.services[-1]
 
     def start(self, verb: str, address: str = "") -> Service:
