@@ -38,9 +38,10 @@ def write_world(path: Path, zones: int, rest: str = "", has_pillar: bool = False
 
 
 def entities(site: Cluster) -> float:
-    """What the zones own, players included."""
-    pages = [zone.metrics() for zone in site.live("zone")]
-    return sum(value for page in pages for name, value in page.items() if name.startswith("zone_entities{"))
+    """What the zones own, beside players."""
+    series = [item for zone in site.live("zone") for item in zone.metrics().items()]
+    signs = {"zone_entities": 1, "zone_players": -1}
+    return sum(value * signs.get(name.partition("{")[0], 0) for name, value in series)
 
 
 def publish_under(site: Cluster, event: str, worlds: list[str], bots: int) -> None:
@@ -53,8 +54,7 @@ def publish_under(site: Cluster, event: str, worlds: list[str], bots: int) -> No
             site.admin("world", "publish", world)
             spans.append(f"{time.monotonic() - start:.1f}")
             time.sleep(4)
-            # One that is between two zones for a moment is in neither count.
-            counts.append(statistics.mode(entities(site) for _ in range(15)))
+            counts.append(entities(site))
         late = site.total("zone_late_ticks_total") - late
     keys = ["disconnects", "corrections", "snaps", "max_snapshot_gap_ms", "world_changes"]
     cells = [

@@ -87,6 +87,7 @@ pub struct Bot {
     pub(crate) ended: Vec<(Stats, Goodbye)>,
     pub(crate) broadcasts: Vec<String>,
     pub(crate) first_correction: Option<String>,
+    pub(crate) download_problem: Option<String>,
     /// When its last snapshot came, in any session.
     pub(crate) snapshot_at: Option<Duration>,
     setup: BotSetup,
@@ -120,6 +121,7 @@ impl Bot {
             ended: Vec::new(),
             broadcasts: Vec::new(),
             first_correction: None,
+            download_problem: None,
             snapshot_at: None,
             client: None,
             script: None,
@@ -295,6 +297,7 @@ impl Bot {
     pub(crate) fn quit(&mut self, now: Duration) {
         let own_now = self.own_time(now);
         if let Some(client) = &mut self.client {
+            self.download_problem = client.download().and_then(|download| download.problem);
             client.update(own_now, &Controls::default());
             client.disconnect();
         }

@@ -72,6 +72,9 @@ pub struct Report {
     pub goodbyes: BTreeMap<String, u64>,
     /// Where and how the first correction of up to three bots differed from the server.
     pub desyncs: Vec<String>,
+    /// Why some bot's download of a world was failing at the end.
+    #[serde(skip)]
+    pub download_problem: Option<String>,
 }
 
 impl Report {
@@ -85,6 +88,7 @@ impl Report {
             report.connected += u64::from(sessions.len() > before);
             report.playing_at_end += u64::from(bot.snapshot_at.is_some_and(|at| end.saturating_sub(at) <= SILENCE));
             report.score.add(&bot.score);
+            report.download_problem = report.download_problem.or(bot.download_problem.clone());
             report.desyncs.extend(bot.first_correction.clone().filter(|_| report.desyncs.len() < 3));
             for (stats, goodbye) in bot.ended.iter().filter(|(_, goodbye)| goodbye.reason != Reason::Left) {
                 report.disconnects += u64::from(stats.snapshots > 0);

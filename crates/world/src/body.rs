@@ -203,9 +203,16 @@ impl Body {
 
     /// The height at which it rests at about a place, unless a wall is in its way there.
     pub(crate) fn rest_m(&self, feet: DVec3) -> Option<f64> {
-        let probe = self.probe(feet, feet);
+        // A mesh asks this of every floor of a tower, with the faces of them all.
+        let probe_at = |feet: DVec3| {
+            let is_near = |face: &&Face| {
+                face.high_m >= feet.y - self.reach_m && face.low_m <= feet.y + self.height_m + self.reach_m
+            };
+            self.probe_among(self.faces.iter().filter(is_near), feet, feet)
+        };
+        let probe = probe_at(feet);
         let rested = on_grid(feet.with_y(probe.ground_m.filter(|ground_m| *ground_m >= feet.y - self.reach_m)?));
-        let from_wall = if (rested.y - feet.y).abs() <= SKIN_M { probe } else { self.probe(rested, rested) }.from_wall;
+        let from_wall = if (rested.y - feet.y).abs() <= SKIN_M { probe } else { probe_at(rested) }.from_wall;
         from_wall.is_none().then_some(rested.y)
     }
 
@@ -274,10 +281,14 @@ impl Body {
 
     /// Steps are measured from the height of `from`, the place before this sub-step, so that they do not add up.
     fn probe(&self, feet: DVec3, from: DVec3) -> Probe {
+        self.probe_among(self.faces.iter(), feet, from)
+    }
+
+    fn probe_among<'a>(&self, faces: impl Iterator<Item = &'a Face> + Clone, feet: DVec3, from: DVec3) -> Probe {
         let mut probe = Probe::default();
         let (base_m, reach_m, top_m) = (feet.y.min(from.y), from.y + self.reach_m, feet.y + self.height_m);
         let mut bottom_m = base_m + self.step_m;
-        for face in &self.faces {
+        for face in faces.clone() {
             match face.ground_normal.map(|normal| (normal, face.rest(normal, feet.xz(), self.radius_m))) {
                 Some((_, None)) => {}
                 Some((normal, Some((rest_m, contact_m)))) if contact_m <= reach_m => {
@@ -294,7 +305,7 @@ impl Body {
         // The ball touches ground up to a radius above the feet, which from lower down may be out of reach.
         probe.is_lenient = self.reach_m < self.radius_m || probe.has_walls && bottom_m > base_m + self.step_m;
         let mut nearest = self.radius_m * self.radius_m;
-        for face in self.faces.iter().filter(|face| probe.has_walls && face.is_wall && face.low_m < top_m) {
+        for face in faces.filter(|face| probe.has_walls && face.is_wall && face.low_m < top_m) {
             let bottom_m = bottom_m.min(base_m + face.clearance_m);
             let is_out_of_reach = |normal| face.rest(normal, feet.xz(), self.radius_m).is_some_and(|at| at.1 > reach_m);
             if face.high_m > bottom_m && face.ground_normal.is_none_or(is_out_of_reach) {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use crate::{Map, World};
 
 /// A sentence names so many, and counts the rest.
@@ -30,7 +32,30 @@ impl World {
         }
         changes.extend(compare("meshes", both.map(|world| world.meshes.iter().map(|(name, it)| (&**name, it)))));
         changes.extend(compare("data", both.map(|world| world.data.tables().iter().map(|(name, it)| (&**name, it)))));
+        let mut values = Vec::new();
+        for (name, new) in self.data.tables() {
+            if let Some(old) = before.data.tables().get(name) {
+                find_changed_values(name, old, new, &mut values);
+            }
+        }
+        changes.append(&mut values);
         changes
+    }
+}
+
+/// Adds the first few numbers, truths and short texts that differ.
+fn find_changed_values(key: &str, old: &Value, new: &Value, sentences: &mut Vec<String>) {
+    let is_short =
+        |value: &Value| !value.is_array() && !value.is_object() && value.as_str().is_none_or(|it| it.len() <= 40);
+    if old == new || sentences.len() >= MAX_NAMES {
+        return;
+    } else if is_short(old) && is_short(new) {
+        return sentences.push(format!("data {key} goes from {old} to {new}"));
+    }
+    for (name, old) in old.as_object().into_iter().flatten() {
+        if let Some(new) = new.get(name) {
+            find_changed_values(&format!("{key}.{name}"), old, new, sentences);
+        }
     }
 }
 
@@ -45,7 +70,8 @@ fn map_changes(before: &Map, map: &Map) -> Vec<String> {
     ];
     for (subjects, differ, [old, new]) in counted {
         if differ {
-            changes.push(format!("the {subjects} change, from {old} to {new} of them"));
+            let counts = if old == new { String::new() } else { format!(", from {old} to {new} of them") };
+            changes.push(format!("the {subjects} change{counts}"));
         }
     }
     changes.extend(compare("zones", both.map(|map| map.zones.iter().map(|zone| (&*zone.name, zone)))));

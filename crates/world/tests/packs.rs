@@ -144,6 +144,7 @@ fn the_changes_between_two_worlds_are_named() {
         r#"map "main": doors removed: "gate""#,
         r#"map "main": markers added: "old well""#,
         r#"data changed: "b""#,
+        "data b goes from 2 to 3",
     ];
     assert_eq!(after.changes_from(&before), expected);
 }

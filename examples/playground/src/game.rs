@@ -163,7 +163,7 @@ impl Game {
             Event::Resumed => self.note(DIM, "Resumed on another connection"),
             Event::Restarted => self.note(DIM, "The stream started again"),
             Event::Zone(id) => {
-                let zones = self.config.world.zones();
+                let zones = self.net.client.world().into_iter().flat_map(|world| world.zones());
                 let name = zones.map(|(_, zone)| zone).find(|zone| zone.id == id).map_or("an instance", |it| &it.name);
                 self.chat.push(self.now, DIM, &format!("Entered {name}"));
             }

@@ -32,9 +32,9 @@ use crate::scene::Scene;
 #[derive(Parser)]
 #[command(version)]
 struct Args {
-    /// The server's world: a world file, a .glb, .gltf or .obj level, frontier, haven or field
-    #[arg(long, value_name = "W", env = "TICKMESH_WORLD", default_value = "frontier")]
-    world: PathBuf,
+    /// The server's world: a world file, a level, a pack, frontier, haven or field [default: download it]
+    #[arg(long, value_name = "W", env = "TICKMESH_WORLD")]
+    world: Option<PathBuf>,
     /// Control's gRPC address
     #[arg(long, value_name = "URL", env = "TICKMESH_CONTROL", default_value = "http://127.0.0.1:7700")]
     control: String,
@@ -63,7 +63,11 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<()> {
     let Args { world, control, tickmesh, name, account, party, jagged } = args;
-    let config = Config::new(World::load(world)?);
+    let mut config = match world {
+        Some(world) => Config::new(World::load(world)?),
+        None => Config::without_world(),
+    };
+    config.follows_world = true;
     let backend = Backend { program: tickmesh, control, account: account.unwrap_or_else(|| name.clone()), name };
     let game = Game::log_in(config, backend, party)?;
     let window = Conf {

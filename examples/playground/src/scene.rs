@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::f32::consts::FRAC_PI_2;
+use std::sync::{Arc, Weak};
 
 use macroquad::prelude::{
     BLACK, Color, Material, clear_background, draw_mesh, gl_use_default_material, gl_use_material, screen_width,
@@ -32,6 +33,8 @@ pub struct Scene {
     material: Material,
     /// By the map's name, each made when it is first seen.
     stages: HashMap<String, Stage>,
+    /// The one that they are of.
+    world: Weak<tickmesh_client::World>,
 }
 
 /// The player's character, or the ship that it is in, at the pose that it is shown with.
@@ -59,7 +62,7 @@ pub fn eye(game: &Game) -> Option<Vec3> {
 
 impl Scene {
     pub fn new() -> Self {
-        Self { material: paint::material(), stages: HashMap::new() }
+        Self { material: paint::material(), stages: HashMap::new(), world: Weak::new() }
     }
 
     /// Returns the camera, once the player is in the world.
@@ -69,7 +72,10 @@ impl Scene {
             clear_background(GLOOM);
             return None;
         };
-        let (map, time_s) = (surroundings.map, game.now.as_secs_f32());
+        let (map, world, time_s) = (surroundings.map, client.world()?, game.now.as_secs_f32());
+        if !std::mem::replace(&mut self.world, Arc::downgrade(world)).ptr_eq(&self.world) {
+            self.stages.clear();
+        }
         let boom = match client.mode()?.ship() {
             _ if game.keys.is_first_person => Vec3::ZERO,
             Some(_) => FLYING_BOOM,
@@ -122,7 +128,7 @@ impl Scene {
         props::draw_projectiles(client, time_s);
         solids.sort_by_key(|solid| Reverse(solid.pose.position.distance_squared(camera.position) as u32));
         for solid in &solids {
-            props::draw_solid(solid, &game.config.world);
+            props::draw_solid(solid, world);
         }
         props::draw_water(map);
         stage.curtains.draw(&camera);

@@ -62,30 +62,32 @@ async fn settle_world(config: &Config, now: Duration) -> Result<Version, Refusal
     loop {
         let StoredPublications { revision, mut publications } = store.worlds().read().await?;
         let running = store.cluster().values().await?.get(WORLD).and_then(|text| text.parse().ok());
-        match (publications.startup(&own, running, config.is_alone), is_live) {
-            (Startup::KeepPublished, _) | (Startup::KeepPublishedIfLive, Some(true)) => {
+        match publications.startup(&own, running, config.is_alone) {
+            Startup::KeepPublished => {
                 let current = publications.current().expect("it is kept").clone();
                 tracing::info!(version = current.number, "the world that was last published runs in place of --world");
-                if current.fingerprint == own.fingerprint && publications.flag != (own.fingerprint, own.pack) {
-                    publications.flag = (own.fingerprint, own.pack);
-                    store.worlds().replace(revision, &publications, None).await?;
-                }
                 return Ok(current);
             }
-            (Startup::Replace, _) => {}
-            // That takes time, in which another replica may have done the same.
-            (_, None) => {
+            Startup::Replace => {}
+            // Finding out takes time, in which another replica may have cut over.
+            Startup::CutOver if is_live.is_none() => {
                 is_live = Some(has_live_servers(config).await?);
                 continue;
             }
-            (_, Some(true)) => {
+            Startup::CutOver if is_live == Some(true) => {
                 return Err(Refusal::Words(
                     "another world is running on this database; give the same --world and use `admin world publish`, \
                      or stop every service to cut over"
                         .into(),
                 ));
             }
-            (_, Some(false)) => {
+            Startup::CutOver => {
+                if let Some(current) = publications.current().filter(|current| current.is_published) {
+                    tracing::warn!(
+                        version = current.number,
+                        "--world replaces a published world; a rollback restores it"
+                    );
+                }
                 store.cluster().set_zones(&world.zones().map(|(map, area)| (area.id, map)).collect::<Vec<_>>()).await?;
                 tracing::info!("the database now holds this world's zones");
             }

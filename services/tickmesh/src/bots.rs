@@ -294,6 +294,11 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
     print(&report, run.json)?;
     warn_of_absent(&report);
     check_scripts(&report)?;
+    if let Some(problem) = &report.download_problem {
+        let problem = format!("the world did not download: {problem}; check the gateway's --web and --public-web");
+        anyhow::ensure!(report.connected > 0, "no bot entered the world: {problem}");
+        say(format_args!("warning: {problem}"));
+    }
     match report.goodbyes.keys().next().map(|why| anyhow!(why.clone())).or(failure) {
         Some(why) if report.connected == 0 => Err(why.context("no bot entered the world")),
         None if report.connected == 0 => {

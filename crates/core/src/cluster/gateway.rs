@@ -254,8 +254,10 @@ impl Gateway {
         if let Some(lack) = hello.capabilities.explain_lack(self.needs) {
             return Some(Goodbye::from(Reason::ProtocolMismatch).detail(&lack));
         }
+        // Until something has been published, a client with another world is of another game or build.
+        let may_be_behind = is_resuming || !self.worlds.running.is_unpublished();
         let downloads = hello.capabilities.contains(Capabilities::TAKES_ANY_WORLD)
-            || is_resuming && hello.capabilities.contains(Capabilities::FOLLOWS_WORLD);
+            || may_be_behind && hello.capabilities.contains(Capabilities::FOLLOWS_WORLD);
         match hello.versions.mismatch(&self.versions)? {
             Reason::LevelMismatch if downloads && self.serves_packs => None,
             Reason::LevelMismatch if downloads => Some(Goodbye::from(Reason::LevelMismatch).detail(NO_PACKS)),

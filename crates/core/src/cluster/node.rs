@@ -270,7 +270,7 @@ impl Node {
         let must_close =
             self.drain_since.is_some_and(|since| now > since + if has_heirs { MOVE_LIMIT } else { LINGER });
         let world = self.worlds.running();
-        let has_world = world == self.directory.world();
+        let has_world = world >= self.directory.world();
         for (&zone, hosted) in &mut self.hosted {
             if hosted.start_at.take_if(|at| now >= *at && has_world).is_some() {
                 let (directory, worlds) = (self.directory.clone(), self.worlds.for_zone());

@@ -24,6 +24,8 @@ pub const LOAD_LIMIT: Duration = Duration::from_secs(15 * 60);
 const NOTICE: Duration = Duration::from_millis(300);
 /// The same with time for new zones to start.
 const REDRAWING_NOTICE: Duration = Duration::from_millis(1_000);
+/// For a save in `dev`, which is one process and has a designer waiting.
+const SAVE_NOTICE: Duration = Duration::from_millis(100);
 /// The sentences that are kept of a version's changes.
 const MAX_CHANGES: usize = 40;
 
@@ -32,8 +34,6 @@ const MAX_CHANGES: usize = 40;
 pub enum Startup {
     /// Run the present version, which was published.
     KeepPublished,
-    /// The same if any server is running. Otherwise cut over.
-    KeepPublishedIfLive,
     /// Take it as the present version, which it differs from in nothing that servers must agree on.
     Replace,
     /// Cut over to it, unless any server is running.
@@ -135,10 +135,9 @@ impl Publications {
     /// `running` is the fingerprint that the database gives for the cluster, which release 1 changes behind these
     /// records. With `is_exact`, any change to the files counts as another world.
     pub fn startup(&self, own: &Version, running: Option<u64>, is_exact: bool) -> Startup {
-        let is_own = |(fingerprint, pack)| if is_exact { pack == own.pack } else { fingerprint == own.fingerprint };
         match self.current().filter(|current| current.is_published && Some(current.fingerprint) == running) {
-            Some(current) if is_own(self.flag) || is_own((current.fingerprint, current.pack)) => Startup::KeepPublished,
-            Some(_) if self.admits(own.fingerprint) => Startup::KeepPublishedIfLive,
+            Some(current) if is_exact && [self.flag, current.pack].contains(&own.pack) => Startup::KeepPublished,
+            Some(_) if !is_exact && self.admits(own.fingerprint) => Startup::KeepPublished,
             None if running == Some(own.fingerprint) => Startup::Replace,
             _ => Startup::CutOver,
         }
@@ -151,7 +150,7 @@ impl Publications {
             return;
         }
         self.give_up("the servers were started with another world");
-        self.flag = (own.fingerprint, own.pack);
+        self.flag = own.pack;
         self.fingerprints.clear();
         self.last_number += 1;
         self.make_current(Version { number: self.last_number, ..own });
@@ -165,14 +164,21 @@ impl Publications {
                 "{old} servers run release 1, and cannot change their world; finish the upgrade first"
             ));
         }
-        self.give_up("another world was published in its place");
-        if self.current().is_some_and(|current| current.pack == pending.version.pack) {
+        let is_current = self.current().is_some_and(|current| current.pack == pending.version.pack);
+        if is_current && (pending.is_from_flag || self.pending.is_some() || !self.may_differ_between_servers()) {
+            self.give_up("it was rolled back");
             return Ok(None);
         }
+        self.give_up("another world was published in its place");
         self.last_number += 1;
         pending.version.number = self.last_number;
         self.pending = Some(pending);
         Ok(Some(self.last_number))
+    }
+
+    /// Whether control has been started with edits that servers which ran on may not have read.
+    fn may_differ_between_servers(&self) -> bool {
+        matches!(&self.history[..], [.., before, last] if !last.is_published && before.fingerprint == last.fingerprint)
     }
 
     /// The next step of the publish under way, if one is due: these records after it, and the zones to go with them.
@@ -192,8 +198,13 @@ impl Publications {
             return None;
         }
         let adds_zones = redrawing.zones.iter().any(|(zone, _)| !cluster.zones.contains_key(zone));
-        let switch_at = now + if adds_zones { REDRAWING_NOTICE } else { NOTICE };
-        let flag = if *is_from_flag { (version.fingerprint, version.pack) } else { self.flag };
+        let switch_at = now
+            + match () {
+                () if adds_zones => REDRAWING_NOTICE,
+                () if *is_from_flag => SAVE_NOTICE,
+                () => NOTICE,
+            };
+        let flag = if *is_from_flag { version.pack } else { self.flag };
         let mut after = Self { pending: None, switch_at, flag, ..self.clone() };
         after.make_current(version.clone());
         Some((after, Some(redrawing.clone())))

@@ -88,8 +88,8 @@ pub struct Publications {
     pub last_number: u32,
     /// When zones go over to the present one.
     pub switch_at: Duration,
-    /// The fingerprint and the pack of what `--world` was last seen to name.
-    pub flag: (u64, PackId),
+    /// The pack of what `--world` was last seen to name.
+    pub flag: PackId,
     /// Those of every world since the last cut-over. A server may be started with any of them.
     pub fingerprints: BTreeSet<u64>,
 }

@@ -192,6 +192,10 @@ impl Saver {
         self.unloaded.push(Orphan { id: row.id, generation: row.epoch.generation.saturating_sub(1) });
     }
 
+    pub(crate) fn unloaded(&self) -> impl Iterator<Item = EntityId> {
+        self.unloaded.iter().map(|orphan| orphan.id)
+    }
+
     pub(super) fn retry_unloaded(&mut self) {
         self.orphans.append(&mut self.unloaded);
     }

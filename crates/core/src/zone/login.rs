@@ -200,7 +200,14 @@ impl Logins {
         } else if parts.checkpoints.saver().is_pending(row.id) || parts.border.is_handing_off(row.id) {
             return Ok(());
         }
-        let home = revive(character, parts)?.zone;
+        let mut home = revive(character, parts)?.zone;
+        // A zone that a publish has removed still runs its players for a moment.
+        if attach.search == Search::FromGuess
+            && row.zone != parts.outbox.zone()
+            && parts.directory.zones.contains_key(&row.zone)
+        {
+            home = row.zone;
+        }
         let is_full = parts.simulation.players().len() + self.len() >= parts.directory.settings.zone_capacity as usize;
         if home != parts.outbox.zone() || attach.search == Search::FromGuess && parts.border.trail(row.id).is_some() {
             let search = if attach.search == Search::FromGuess { Search::FromRow } else { Search::Over };

@@ -401,6 +401,11 @@ impl Zone {
         simulation.scene().iter_all_own().map(|entity| Owned::of(entity, simulation.rules()))
     }
 
+    /// The entities that it leaves in the database, such as those whose marker or map has gone.
+    pub fn unloaded(&self) -> impl Iterator<Item = EntityId> {
+        self.parts.checkpoints.saver().unloaded()
+    }
+
     /// The private state of an entity that it owns.
     pub fn state_of(&self, entity: EntityId) -> Option<Saved> {
         let simulation = &self.parts.simulation;

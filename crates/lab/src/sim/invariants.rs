@@ -130,7 +130,12 @@ impl Invariants {
         });
         let doubled = owners.iter().find(|(_, all)| all.len() > 1).map(|(id, _)| format!("entity {id} is doubled"));
         let mut kept = cluster.store.rows().values().filter(|row| !row.id.is_character() && row.saved.is_some());
-        let lost = kept.find(|row| !owners.contains_key(&row.id)).map(|row| format!("entity {} is lost", row.id));
+        let has_published = !cluster.store.publications().world().is_unpublished();
+        let retired: BTreeSet<_> =
+            cluster.processes.zones().flat_map(|(_, zone)| zone.unloaded()).filter(|_| has_published).collect();
+        let lost = kept
+            .find(|row| !owners.contains_key(&row.id) && !retired.contains(&row.id))
+            .map(|row| format!("entity {} is lost", row.id));
         let absent = cluster.bots.iter().enumerate().find_map(|(index, bot)| {
             let player = cluster.bots.character(index);
             let is_heard = bot.client().is_some_and(|client| client.is_in_control());

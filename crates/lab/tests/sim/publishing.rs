@@ -263,6 +263,24 @@ fn a_client_with_no_files_joins_before_and_after_a_publish() {
 }
 
 #[test]
+fn a_client_that_follows_may_join_with_an_old_world_once_another_has_been_published() {
+    let mut sim = cluster();
+    let mut setup = sim.bot_setup();
+    setup.config.world = field(60, 30).into();
+    let stranger = sim.add_bot(setup.clone());
+    publish(&mut sim, &with_block(quarters(), at(90.0, 90.0)));
+    assert_eq!(sim.bot(stranger).goodbye().unwrap().reason, Reason::LevelMismatch);
+
+    setup.config.world = quarters().into();
+    let bot = sim.add_bot(setup.with_script(WALK));
+    sim.wait(secs(10), |sim| sim.bot(bot).client().is_some_and(|client| client.stats().checks > 60));
+    assert_eq!(
+        (sim.client(bot).world().unwrap().level_version(), sim.stats(bot).corrections),
+        (sim.world().level_version(), 0)
+    );
+}
+
+#[test]
 fn a_client_that_cannot_follow_gets_new_tuning_but_not_new_geometry() {
     let mut sim = cluster();
     let old = join_without_following(&mut sim);

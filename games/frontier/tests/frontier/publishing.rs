@@ -99,3 +99,17 @@ fn every_script_survives_publishes_among_random_faults() {
         assert!(sim.report().world_changes > 10 && sim.entities(CHEST).len() == 1);
     }
 }
+
+#[test]
+fn worlds_with_other_markers_and_maps_replace_each_other_among_random_faults() {
+    for seed in 1..=4 {
+        let mut sim = Sim::new(Setup::new(haven(), Frontier, seed));
+        sim.fault_worlds =
+            vec![haven(), World::load("frontier").unwrap(), world("maps.isle.level.builtin = 'field:20'")];
+        let mut bot = sim.bot_setup().with_script(|| Box::<tickmesh_lab::Walk>::default());
+        (bot.config, bot.rejoins) = (Config::without_world(), true);
+        (0..6).for_each(|_| _ = sim.add_bot(bot.clone()));
+        sim.run_with_faults(ms(60_000)).unwrap();
+        assert!(sim.report().world_changes > 0);
+    }
+}

@@ -78,7 +78,7 @@ pub(super) async fn call(
 ) -> anyhow::Result<Option<Answer>> {
     let request = match verb {
         Verb::Publish { world, how } => {
-            let pack = upload(remote, pack(world)?).await?;
+            let pack = upload(remote, world).await?;
             // The stock binary knows nothing of a studio's movement, and can publish to any cluster.
             let movement_version = Some(movement.version()).filter(|&own| own != Movement::default().version());
             PublishWorldRequest { movement_version, ..how.request(pack, String::new()) }
@@ -107,10 +107,16 @@ fn pack(source: &Path) -> anyhow::Result<Pack> {
     Ok(if world.pack_id().is_some() { Pack::new(std::fs::read(source)?) } else { world.pack()? })
 }
 
-async fn upload(remote: &Remote, pack: Pack) -> anyhow::Result<String> {
+async fn upload(remote: &Remote, source: &Path) -> anyhow::Result<String> {
+    let pack = pack(source)?;
     let pieces: Vec<_> =
         pack.bytes().chunks(PIECE_BYTES).map(|piece| UploadWorldRequest { piece: piece.into() }).collect();
-    Ok(remote.admin().upload_world(tokio_stream::iter(pieces)).await?.into_inner().pack)
+    // Control knows no file's name.
+    let named = |status: tonic::Status| match status.message().strip_prefix("the pack:") {
+        Some(cause) => tonic::Status::new(status.code(), format!("{}:{cause}", source.display())),
+        None => status,
+    };
+    Ok(remote.admin().upload_world(tokio_stream::iter(pieces)).await.map_err(named)?.into_inner().pack)
 }
 
 async fn status(remote: &Remote) -> Result<GetWorldStatusResponse, tonic::Status> {
@@ -144,7 +150,11 @@ async fn publish(remote: &Remote, request: PublishWorldRequest, is_json: bool) -
     if request.dry_run {
         return Ok(preview);
     }
+    let pending = status(remote).await?.pending;
     let answer = remote.admin().publish_world(request).await?.into_inner();
+    if let Some(pending) = pending {
+        tell(format!("Version {}, which was being published, is given up.", pending.number));
+    }
     if !answer.unchanged {
         tell(format!("Servers and clients are loading version {}.", answer.number));
         let downloading = await_version(remote.clone(), answer.number).await?.players_downloading;
