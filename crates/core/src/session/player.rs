@@ -206,6 +206,10 @@ impl Session {
             Mail::Line(json) => _ = self.send(workspace.now, Delivery::Reliable, &Message::Game(json)),
             Mail::Tell(message) => _ = self.tell(workspace.now, *message),
             Mail::Attach(link) => {
+                // A gateway passes on no packet until the zone has spoken, which that does not after a long silence.
+                if link != self.link && self.presence.was_heard {
+                    self.presence.heard_at = workspace.now;
+                }
                 self.link = link;
                 self.presence.is_attached = true;
             }

@@ -49,6 +49,18 @@ fn a_client_that_froze_is_normal_within_two_seconds_and_gains_nothing() {
 }
 
 #[test]
+fn a_client_that_froze_for_longer_than_its_connection_lasts_resumes_within_a_second() {
+    let mut sim = start(field(400, 30));
+    let bot = sim.join("rtt=20ms");
+    let until = sim.now() + secs(20);
+    sim.bot_mut(bot).freeze_until(until);
+    sim.pass(secs(20) + ms(10));
+    let checks = sim.stats(bot).checks;
+    sim.wait(secs(1), |sim| sim.stats(bot).checks > checks);
+    assert_eq!((sim.stats(bot).resumes, sim.stats(bot).corrections), (1, 0));
+}
+
+#[test]
 fn a_client_at_ten_frames_a_second_plays_normally() {
     for hz in RATES {
         let mut sim = start(field(400, hz));
