@@ -36,7 +36,7 @@ const HEIR: ServerId = ServerId(3);
 const RESCUER: ServerId = ServerId(4);
 /// No socket is ever opened.
 pub(super) const GATEWAY: GatewayInfo =
-    GatewayInfo { id: ServerId(9), address: SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9) };
+    GatewayInfo { id: ServerId(9), address: SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9), web: None };
 
 pub(super) static RECORDING: LazyLock<Recording> = LazyLock::new(record);
 

@@ -9,7 +9,7 @@ use tickmesh_wire::ability::AbilityMove;
 use tickmesh_wire::bits::{BitReader, BitWriter};
 use tickmesh_wire::input::InputHistory;
 use tickmesh_wire::message::{Message, ToClient, ToServer};
-use tickmesh_wire::netcode::{ConnectToken, InvalidToken};
+use tickmesh_wire::netcode::{ConnectToken, InvalidToken, WebAddress};
 use tickmesh_wire::notice::{Goodbye, Notice, Reason, Versions};
 use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, LinkStats, MAX_PAYLOAD_BYTES, PROTOCOL_VERSION};
@@ -492,6 +492,16 @@ impl Client {
     /// Whether a path's socket is still needed.
     pub fn is_path_open(&self, path: PathId) -> bool {
         self.paths.is_open(path)
+    }
+
+    /// Where a path's gateway takes WebSocket and WebTransport, if it does, for an engine that has no UDP.
+    pub fn web_address(&self, path: PathId) -> Option<&WebAddress> {
+        self.paths.web_address(path)
+    }
+
+    /// The path on which the zone last answered.
+    pub fn active_path(&self) -> Option<PathId> {
+        self.paths.active()
     }
 
     /// When [`Self::update`] next has work, for a caller that draws nothing.

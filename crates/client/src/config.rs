@@ -53,8 +53,7 @@ impl Config {
 
     /// For a client that has no level files. It takes the server's world as it joins, and follows it from then on.
     pub fn without_world() -> Self {
-        let stand_in = World::load("field:8").expect("it is built in");
-        Self { follows_world: true, has_world: false, ..Self::new(stand_in) }
+        Self { follows_world: true, has_world: false, ..Self::new(tickmesh_world::stand_in()) }
     }
 
     pub(crate) fn capabilities(&self) -> Capabilities {

@@ -39,6 +39,7 @@ mod projectiles;
 mod sight;
 mod stage;
 mod stats;
+#[cfg(not(target_family = "wasm"))]
 mod udp;
 mod worlds;
 
@@ -55,7 +56,7 @@ pub use stats::Stats;
 pub use tickmesh_wire::ability::{Ability, AbilityMove, AbilitySpec, Modifier, ModifierSpec, Resource, ResourceSpec};
 pub use tickmesh_wire::input::{Buttons, Input};
 pub use tickmesh_wire::motion::{Angles, Motion, Ride, Stance};
-pub use tickmesh_wire::netcode::InvalidToken;
+pub use tickmesh_wire::netcode::{InvalidToken, WebAddress};
 pub use tickmesh_wire::notice::{Goodbye, Reason};
 pub use tickmesh_wire::schema::{Ballistics, Field, FieldInfo, FieldType, Kind, KindInfo, Shape, Size, Solid, Value};
 pub use tickmesh_wire::snapshot::{FlightLimits, Mode, SnapCause};
@@ -64,7 +65,9 @@ pub use tickmesh_world::{
     Area, DVec3, Data, Door, Hull, IVec3, Level, Map, Marker, Movement, PackId, Placement, Platform, Properties, Quat,
     Rect, Spawn, Stop, Surroundings, Triangle, Vec2, Vec3, Volume, World, WorldError, ZoneArea, walk,
 };
+#[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub use udp::PathSocket;
+#[cfg(not(target_family = "wasm"))]
 pub use udp::UdpClient;
 pub use worlds::{Download, WantedPack};

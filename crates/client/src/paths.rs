@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickmesh_wire::message::Spare;
-use tickmesh_wire::netcode::{self, ClientState, ConnectToken};
+use tickmesh_wire::netcode::{self, ClientState, ConnectToken, WebAddress};
 use tickmesh_wire::notice::{Hello, Notice, Reason, Versions};
 use tickmesh_wire::{Capabilities, DropReason, ServerId, ZoneId};
 
@@ -78,6 +78,14 @@ impl Paths {
 
     pub(crate) fn is_open(&self, id: PathId) -> bool {
         self.list.iter().any(|path| path.id == id) || self.transmits.iter().any(|transmit| transmit.path == id)
+    }
+
+    pub(crate) fn web_address(&self, id: PathId) -> Option<&WebAddress> {
+        self.list.iter().find(|path| path.id == id)?.netcode.web_address()
+    }
+
+    pub(crate) fn active(&self) -> Option<PathId> {
+        self.active
     }
 
     pub(crate) fn is_unanswered(&self) -> bool {

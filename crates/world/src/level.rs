@@ -7,7 +7,7 @@ use glam::Vec3;
 use rapier3d::parry::bounding_volume::{Aabb, BoundingVolume};
 use rapier3d::parry::query::{Ray, RayCast};
 use rapier3d::parry::shape::{self, FeatureId, SharedShape};
-use ring::digest::{Context, SHA256};
+use sha2::{Digest, Sha256};
 
 use crate::index::{Index, Layout};
 
@@ -70,7 +70,7 @@ impl Level {
         let bits = |corner: Vec3| (corner + 0.0).to_array().map(f32::to_bits);
         triangles.sort_unstable_by_key(|triangle| triangle.map(bits));
 
-        let (mut hash, mut vertices, mut known) = (Context::new(&SHA256), Vec::new(), HashMap::new());
+        let (mut hash, mut vertices, mut known) = (Sha256::new(), Vec::new(), HashMap::new());
         let mut index_of = |corner: Vec3| {
             hash.update(bits(corner).map(u32::to_le_bytes).as_flattened());
             *known.entry(bits(corner)).or_insert_with(|| {
@@ -171,8 +171,8 @@ impl Level {
     }
 }
 
-pub(crate) fn short_hash(hash: Context) -> u64 {
-    u64::from_le_bytes(*hash.finish().as_ref().first_chunk().expect("SHA-256 has 32 bytes"))
+pub(crate) fn short_hash(hash: Sha256) -> u64 {
+    u64::from_le_bytes(*hash.finalize().first_chunk().expect("SHA-256 has 32 bytes"))
 }
 
 /// The twelve triangles of a box.

@@ -30,6 +30,8 @@ mod unit;
 mod volume;
 mod world;
 
+#[doc(hidden)]
+pub use builtin::stand_in;
 pub use data::Data;
 pub use error::WorldError;
 #[doc(hidden)]

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use glam::{Quat, Vec3};
-use ring::digest::{Context, SHA256};
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 use crate::WorldError;
 use crate::level::short_hash;
@@ -132,7 +132,7 @@ impl Properties {
     /// It changes when they do.
     #[doc(hidden)]
     pub fn fingerprint(&self) -> u64 {
-        let mut hash = Context::new(&SHA256);
+        let mut hash = Sha256::new();
         hash.update(self.to_toml().as_bytes());
         short_hash(hash)
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use glam::{Vec2, Vec2Swizzles, Vec3, Vec3Swizzles};
-use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use tickmesh_wire::notice::Versions;
 use tickmesh_wire::schema::Solid;
 use tickmesh_wire::{Capabilities, PROTOCOL_VERSION, TickRate, Tuning, ZoneId};
@@ -61,7 +61,7 @@ impl ZoneArea {
 }
 
 fn name_hash(parts: &[&str]) -> u64 {
-    let mut hash = Context::new(&SHA256);
+    let mut hash = Sha256::new();
     hash.update(parts.join("\0").as_bytes());
     short_hash(hash)
 }
@@ -287,12 +287,12 @@ impl World {
     /// A hash of all that can be collided with.
     #[doc(hidden)]
     pub fn level_version(&self) -> u64 {
-        let mut hash = Context::new(&SHA256);
+        let mut hash = Sha256::new();
         for map in &self.maps {
-            hash.update(&map.level.hash().to_le_bytes());
+            hash.update(map.level.hash().to_le_bytes());
             let doors = map.doors.iter().flat_map(|door| [door.min, door.max]).flat_map(|corner| corner.to_array());
             let zones = map.zones.iter().flat_map(|zone| [zone.rect.min, zone.rect.max]).flat_map(|c| c.to_array());
-            doors.chain(zones).for_each(|number| hash.update(&number.to_le_bytes()));
+            doors.chain(zones).for_each(|number| hash.update(number.to_le_bytes()));
             map.hash_features(&mut hash);
         }
         for (name, hull) in &self.meshes {
@@ -305,8 +305,8 @@ impl World {
     #[doc(hidden)]
     pub fn fingerprint(&self, movement: &Movement) -> u64 {
         let Versions { movement, level, .. } = self.versions(movement);
-        let mut hash = Context::new(&SHA256);
-        let mut add = |number: u64| hash.update(&number.to_le_bytes());
+        let mut hash = Sha256::new();
+        let mut add = |number: u64| hash.update(number.to_le_bytes());
         [movement, level, self.rate.hz().into(), self.view_radius_m.to_bits().into()].into_iter().for_each(&mut add);
         for map in &self.maps {
             [name_hash(&[&map.name]), map.instanced.into()].into_iter().for_each(&mut add);
@@ -325,11 +325,11 @@ impl World {
 
 impl Map {
     /// A map that has none adds nothing, and so keeps the version that it had in release 1.
-    fn hash_features(&self, hash: &mut Context) {
+    fn hash_features(&self, hash: &mut Sha256) {
         for platform in &self.platforms {
-            hash.update(&platform.hull().mesh().hash().to_le_bytes());
+            hash.update(platform.hull().mesh().hash().to_le_bytes());
             for number in platform.numbers() {
-                hash.update(&(number + 0.0).to_le_bytes());
+                hash.update((number + 0.0).to_le_bytes());
             }
         }
         for (sort, volumes) in [(b"w", &self.water), (b"l", &self.ladders)] {

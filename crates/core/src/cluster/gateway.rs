@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use tickmesh_wire::netcode::{self, ClientIndex, Flow, Key, ServerConfig, ServerEvent};
+use tickmesh_wire::netcode::{self, ClientIndex, Flow, Key, ServerConfig, ServerEvent, WebAddress};
 use tickmesh_wire::notice::{Goodbye, Hello, Notice, Reason, Versions};
 use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, DropReason, MAX_DATAGRAM_BYTES, MAX_PAYLOAD_BYTES, ServerId, ZoneId};
@@ -81,6 +81,7 @@ struct Farewell {
 pub struct Gateway {
     id: ServerId,
     address: SocketAddr,
+    web: Option<WebAddress>,
     netcode: netcode::Server,
     sessions: FxHashMap<ClientIndex, Session>,
     by_client: FxHashMap<u64, ClientIndex>,
@@ -122,6 +123,7 @@ impl Gateway {
         Self {
             id,
             address: public_address,
+            web: None,
             netcode,
             sessions: FxHashMap::default(),
             by_client: FxHashMap::default(),
@@ -155,6 +157,7 @@ impl Gateway {
             revision: self.revision,
             runs_actors: false,
             worlds: Some(self.worlds.clone()),
+            web: self.web.clone(),
         }
     }
 
@@ -180,6 +183,16 @@ impl Gateway {
     pub fn set_public_address(&mut self, address: SocketAddr) {
         self.address = address;
         self.netcode.set_public_address(address);
+    }
+
+    /// Has its tokens tell browsers the way.
+    pub fn set_web_address(&mut self, address: WebAddress) {
+        self.web = Some(address);
+    }
+
+    /// Whether it has no client.
+    pub fn is_idle(&self) -> bool {
+        self.sessions.is_empty()
     }
 
     /// Starts moving the clients to other gateways, in order to stop.

@@ -163,6 +163,7 @@ impl Node {
             revision: self.directory.revision,
             runs_actors: true,
             worlds: Some(self.worlds.report()),
+            web: None,
         }
     }
 

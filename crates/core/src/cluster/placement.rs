@@ -75,9 +75,11 @@ impl Cluster {
         for (&id, row) in &self.servers {
             directory.draining.extend(row.drained.then_some(id));
             match &row.report.role {
-                Role::Gateway(address) => {
-                    directory.gateways.extend(row.is_open().then_some(GatewayInfo { id, address: *address }))
-                }
+                Role::Gateway(address) => directory.gateways.extend(row.is_open().then(|| GatewayInfo {
+                    id,
+                    address: *address,
+                    web: row.report.web.clone(),
+                })),
                 Role::Zone(address) => {
                     directory.servers.insert(id, address.clone());
                     directory.open_servers.extend(row.is_open().then_some(id));
@@ -152,7 +154,9 @@ impl Planner {
                 .report
                 .role
             {
-                Role::Gateway(address) => Some((GatewayInfo { id, address }, row.report.load)),
+                Role::Gateway(address) => {
+                    Some((GatewayInfo { id, address, web: row.report.web.clone() }, row.report.load))
+                }
                 Role::Zone(_) => None,
             });
         let (gateway, _) = gateways.min_by_key(|(gateway, load)| match self.servers.get(&gateway.id) {

@@ -96,6 +96,7 @@ mod tests {
             runs_actors: true,
             revision: 0,
             worlds: None,
+            web: None,
         };
         let placement = Placement { map: 0, server: Some(id), epoch, target: None };
         Cluster {

@@ -9,6 +9,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
+use tickmesh_wire::netcode::WebAddress;
 use tickmesh_wire::notice::Versions;
 use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, ServerId, ZoneId};
@@ -38,12 +39,15 @@ pub struct Placement {
 }
 
 /// A gateway that takes new clients.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GatewayInfo {
     /// Its present run.
     pub id: ServerId,
     /// Its public UDP address.
     pub address: SocketAddr,
+    /// How a browser reaches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub web: Option<WebAddress>,
 }
 
 /// The cluster as control last saw it.
@@ -176,4 +180,7 @@ pub struct Report {
     /// What it has of the worlds. A server of release 1 cannot change its own.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub worlds: Option<WorldReport>,
+    /// How a browser reaches a gateway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub web: Option<WebAddress>,
 }

@@ -70,7 +70,7 @@ impl Ticket {
         let (now_s, lifetime_s) = (now.as_secs(), lifetime.as_secs());
         let request =
             TokenRequest { address: gateway.address, now_s, lifetime_s, timeout_s: CONNECTION_TIMEOUT_S, user_data };
-        ConnectToken::generate(&request, key, rng)
+        ConnectToken::generate(&request, key, rng).with_web_address(gateway.web.clone())
     }
 
     pub(crate) fn read(user_data: &UserData) -> Self {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::packet::{Cipher, Kind, Prefix, ReplayWindow};
-use super::{ConnectToken, DISCONNECT_COPIES, SEND_INTERVAL, timeout};
+use super::{ConnectToken, DISCONNECT_COPIES, SEND_INTERVAL, WebAddress, timeout};
 use crate::DropReason;
 
 /// Slower than the standard suggests, at which these large packets would queue for seconds on a 24 kbit/s link.
@@ -76,6 +76,11 @@ impl Client {
     /// Where datagrams go.
     pub fn server(&self) -> SocketAddr {
         self.token.route.addresses[self.address_index]
+    }
+
+    /// How a browser reaches it.
+    pub fn web_address(&self) -> Option<&WebAddress> {
+        self.token.web.as_ref()
     }
 
     /// When the server was last heard.

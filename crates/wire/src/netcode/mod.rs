@@ -1,13 +1,16 @@
 //! The netcode 1.02 standard: connect tokens, the handshake, encryption and replay protection.
 
+mod aead;
 mod client;
 mod packet;
 mod server;
 mod token;
+mod web_address;
 
 pub use client::{Client, ClientState};
 pub use server::{ClientIndex, Flow, Server, ServerConfig, ServerEvent};
 pub use token::{ConnectToken, InvalidToken, Key, TOKEN_BYTES, TokenRequest, USER_DATA_BYTES, UserData};
+pub use web_address::{TUNNEL_PATH, WebAddress};
 
 /// tickmesh's netcode protocol id. It never changes: versions are compared after the handshake, where a client can be
 /// told the result.

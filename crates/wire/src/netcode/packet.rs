@@ -1,8 +1,6 @@
 //! Encrypted packets, and the checks on them in the standard's order.
 
-use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
-
-use super::{Key, TAG_BYTES, VERSION_INFO};
+use super::{Key, TAG_BYTES, VERSION_INFO, aead};
 use crate::DropReason;
 
 pub(super) const CHALLENGE_TOKEN_BYTES: usize = 300;
@@ -71,10 +69,6 @@ impl Cipher {
         Self { key: *key, protocol_id }
     }
 
-    fn key(&self) -> LessSafeKey {
-        LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &self.key).expect("the key has the cipher's size"))
-    }
-
     fn associated_data(&self, prefix: u8) -> [u8; 22] {
         let mut data = [prefix; 22];
         data[..13].copy_from_slice(VERSION_INFO);
@@ -84,12 +78,12 @@ impl Cipher {
 
     /// Encrypts `bytes` from `start` on, and appends the tag.
     pub(super) fn encrypt(&self, sequence: u64, data: &[u8], bytes: &mut Vec<u8>, start: usize) {
-        let tag = self.key().seal_in_place_separate_tag(nonce(sequence), Aad::from(data), &mut bytes[start..]);
-        bytes.extend_from_slice(tag.expect("the cipher takes a datagram").as_ref());
+        let tag = aead::seal(&self.key, nonce(sequence), data, &mut bytes[start..]);
+        bytes.extend_from_slice(&tag);
     }
 
     pub(super) fn decrypt<'a>(&self, sequence: u64, data: &[u8], bytes: &'a mut [u8]) -> Result<&'a [u8], DropReason> {
-        Ok(self.key().open_in_place(nonce(sequence), Aad::from(data), bytes).or(Err(DropReason::Forged))?)
+        aead::open(&self.key, nonce(sequence), data, bytes).ok_or(DropReason::Forged)
     }
 
     /// Appends a packet to `out`.
@@ -122,10 +116,10 @@ impl Cipher {
     }
 }
 
-fn nonce(sequence: u64) -> Nonce {
+fn nonce(sequence: u64) -> [u8; 12] {
     let mut nonce = [0; 12];
     nonce[4..].copy_from_slice(&sequence.to_le_bytes());
-    Nonce::assume_unique_for_key(nonce)
+    nonce
 }
 
 /// Which of the latest sequence numbers have been received, one bit each.

@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut};
 use chacha20poly1305::{AeadInOut, KeyInit, XChaCha20Poly1305};
 use rand::{CryptoRng, RngExt};
 
-use super::{PROTOCOL_ID, TAG_BYTES, VERSION_INFO};
+use super::{PROTOCOL_ID, TAG_BYTES, VERSION_INFO, WebAddress};
 use crate::DropReason;
 
 /// A ChaCha20 key.
@@ -122,6 +122,7 @@ pub struct ConnectToken {
     nonce: [u8; NONCE_BYTES],
     private: Box<[u8; PRIVATE_BYTES]>,
     pub(super) route: Route,
+    pub(super) web: Option<WebAddress>,
 }
 
 impl std::fmt::Debug for ConnectToken {
@@ -145,7 +146,12 @@ impl ConnectToken {
             .expect("the cipher takes a kilobyte");
         private.put_slice(&tag);
         let private = private.try_into().expect("it was padded to size");
-        Self { protocol_id: PROTOCOL_ID, created_s: request.now_s, expires_s, nonce, private, route }
+        Self { protocol_id: PROTOCOL_ID, created_s: request.now_s, expires_s, nonce, private, route, web: None }
+    }
+
+    /// The same token, which also tells a browser the way.
+    pub fn with_web_address(self, web: Option<WebAddress>) -> Self {
+        Self { web, ..self }
     }
 
     /// Parses a token, with or without its padding.
@@ -161,6 +167,7 @@ impl ConnectToken {
             nonce: take(rest)?,
             private: Box::new(take(rest)?),
             route: Route::read(rest)?,
+            web: WebAddress::read(rest),
         };
         if token.created_s > token.expires_s { Err(InvalidToken("it expired before it was made")) } else { Ok(token) }
     }
@@ -172,6 +179,9 @@ impl ConnectToken {
         bytes.put_slice(&self.nonce);
         bytes.put_slice(&self.private[..]);
         self.route.write(&mut bytes);
+        if let Some(web) = &self.web {
+            web.write(&mut bytes);
+        }
         bytes
     }
 

@@ -22,6 +22,12 @@ const TERRAIN_CELL_M: f32 = 4.0;
 const VILLAGES: [Vec2; 4] =
     [Vec2::new(-64.0, -64.0), Vec2::new(64.0, -64.0), Vec2::new(-64.0, 64.0), Vec2::new(64.0, 64.0)];
 
+/// For a client that has yet to download a world. It links no reader of files, as [`World::load`] would.
+#[doc(hidden)]
+pub fn stand_in() -> World {
+    World::with_maps(vec![field(8.0)])
+}
+
 /// The built-in with this name, if there is one.
 pub(crate) fn world(name: &str) -> Option<Result<World, String>> {
     let maps = match name.to_lowercase().as_str() {

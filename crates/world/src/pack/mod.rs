@@ -9,7 +9,7 @@ use std::path::Path;
 use bytes::{Buf, BufMut, Bytes};
 use miniz_oxide::deflate::compress_to_vec;
 use miniz_oxide::inflate::decompress_to_vec_with_limit;
-use ring::digest::{SHA256, digest};
+use sha2::{Digest, Sha256};
 
 use self::contents::PackedWorld;
 use crate::{PackId, World, WorldError};
@@ -147,5 +147,5 @@ fn too_large() -> String {
 }
 
 fn sha256(bytes: &[u8]) -> [u8; 32] {
-    digest(&SHA256, bytes).as_ref().try_into().expect("SHA-256 has 32 bytes")
+    Sha256::digest(bytes).into()
 }
