@@ -209,6 +209,10 @@ impl Bot {
         self.client.as_ref().is_some_and(|client| client.is_path_open(own))
     }
 
+    pub(crate) fn web_address(&self, path: PathId) -> Option<tickmesh_client::WebAddress> {
+        self.client.as_ref()?.web_address(PathId(path.0.saturating_sub(self.path_base))).cloned()
+    }
+
     pub(crate) fn is_done(&self) -> bool {
         self.client.is_none() && self.goodbye().is_some() && self.token_at.is_none() && !self.setup.rejoins
     }

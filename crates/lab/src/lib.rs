@@ -23,5 +23,5 @@ pub use script::{Frame, MakeScript, Score, Script};
 #[doc(hidden)]
 pub use sim::variations;
 pub use sim::{Broken, Inspect, Setup, Sighting, Sim};
-pub use swarm::{Swarm, TokenReply};
+pub use swarm::{Swarm, TokenReply, Tunnel};
 pub use walkers::{Cross, Legs, Romp, Walk};

@@ -7,7 +7,8 @@ use std::io;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use tickmesh_client::{Downloader, PathId, PathSocket};
+use bytes::Bytes;
+use tickmesh_client::{Downloader, PathId, PathSocket, WebAddress};
 
 use crate::arrivals::Arrivals;
 use crate::bot::{Bot, BotSetup};
@@ -22,9 +23,25 @@ const LONGEST_WAIT: Duration = Duration::from_millis(10);
 /// A bot's index, and its token if one could be had.
 pub type TokenReply = (usize, Option<Vec<u8>>);
 
+/// A connection that carries a bot's datagrams in place of a UDP socket.
+pub trait Tunnel {
+    /// Sends a datagram, or drops it.
+    fn send(&mut self, datagram: Vec<u8>);
+
+    /// The next datagram, and when it came.
+    fn receive(&mut self) -> Option<(Instant, Bytes)>;
+}
+
+type Dial = Box<dyn FnMut(Option<WebAddress>) -> Box<dyn Tunnel>>;
+
+enum Socket {
+    Udp(PathSocket),
+    Tunnel(Box<dyn Tunnel>),
+}
+
 struct Member {
     bot: Bot,
-    sockets: Vec<(PathId, PathSocket)>,
+    sockets: Vec<(PathId, Socket)>,
     served_at: Duration,
     wake_at: Option<Duration>,
 }
@@ -39,6 +56,7 @@ pub struct Swarm {
     agenda: BinaryHeap<Reverse<(Duration, usize)>>,
     ask: Box<dyn FnMut(usize)>,
     tokens: Receiver<TokenReply>,
+    dial: Option<Dial>,
 }
 
 impl Swarm {
@@ -60,7 +78,12 @@ impl Swarm {
         let agenda = (0..count).map(|index| Reverse((Duration::ZERO, index))).collect();
         let (arrivals, origin, ask) = (Arrivals::new(), Instant::now(), Box::new(ask));
         let downloader = Downloader::new(setups.first().and_then(|setup| setup.config.world_cache.clone()));
-        Self { arrivals, downloader, origin, members: members.collect(), agenda, ask, tokens }
+        Self { arrivals, downloader, origin, members: members.collect(), agenda, ask, tokens, dial: None }
+    }
+
+    /// Has the bots connect through what `dial` opens for a gateway.
+    pub fn use_tunnels(&mut self, dial: impl FnMut(Option<WebAddress>) -> Box<dyn Tunnel> + 'static) {
+        self.dial = Some(Box::new(dial));
     }
 
     /// Plays until `goes_on` says no or every bot's session has ended, and logs out. `goes_on` is given the time so
@@ -113,10 +136,16 @@ impl Swarm {
 
     fn serve(&mut self, index: usize) -> io::Result<()> {
         let (Member { bot, sockets, served_at, wake_at }, now) = (&mut self.members[index], self.origin.elapsed());
-        for (path, socket) in sockets.iter() {
-            self.arrivals.drain(socket.socket(), |waited, bytes| {
-                bot.receive(now.saturating_sub(waited).max(*served_at), *path, bytes)
-            });
+        for (path, socket) in sockets.iter_mut() {
+            let mut take = |waited, bytes: &[u8]| bot.receive(now.saturating_sub(waited).max(*served_at), *path, bytes);
+            match socket {
+                Socket::Udp(socket) => self.arrivals.drain(socket.socket(), take),
+                Socket::Tunnel(tunnel) => {
+                    while let Some((at, bytes)) = tunnel.receive() {
+                        take(at.elapsed(), &bytes);
+                    }
+                }
+            }
         }
         *served_at = now;
         if let Some(client) = bot.client_mut() {
@@ -128,13 +157,22 @@ impl Swarm {
         }
         while let Some(transmit) = bot.poll_transmit(now) {
             if sockets.iter().all(|(path, _)| *path != transmit.path) {
-                let socket = PathSocket::open(transmit.to)?;
-                Arrivals::watch(socket.socket())?;
+                let socket = match &mut self.dial {
+                    Some(dial) => Socket::Tunnel(dial(bot.web_address(transmit.path))),
+                    None => {
+                        let socket = PathSocket::open(transmit.to)?;
+                        Arrivals::watch(socket.socket())?;
+                        Socket::Udp(socket)
+                    }
+                };
                 sockets.retain(|(path, _)| bot.is_path_open(*path));
                 sockets.push((transmit.path, socket));
             }
-            let socket = sockets.iter().find(|(path, _)| *path == transmit.path);
-            _ = socket.map(|(_, socket)| socket.send(&transmit.bytes));
+            match sockets.iter_mut().find(|(path, _)| *path == transmit.path) {
+                Some((_, Socket::Udp(socket))) => _ = socket.send(&transmit.bytes),
+                Some((_, Socket::Tunnel(tunnel))) => tunnel.send(transmit.bytes),
+                None => {}
+            }
         }
         if let Some(at) = bot.next_work_at().filter(|&at| wake_at.is_none_or(|wake_at| at < wake_at)) {
             *wake_at = Some(at);

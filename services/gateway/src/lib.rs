@@ -1,4 +1,5 @@
-//! The gateway service: a UDP socket and links to the zone servers, about a [`Gateway`], all on one thread.
+//! The gateway service: a UDP socket and links to the zone servers, about a [`Gateway`], all on one thread. Browsers'
+//! datagrams reach that thread through tunnels.
 //!
 //! It is an inner part of `tickmesh`, with no promise of compatibility.
 #![allow(clippy::disallowed_methods, reason = "this is a shell, and reads the clock")]
@@ -8,7 +9,6 @@ mod public_address;
 mod socket;
 mod web;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,16 +17,17 @@ use tickmesh_core::format::directory::Directory;
 use tickmesh_service::{
     Clock, Heartbeat, Links, Process, Secret, ServiceError, Transport, new_server_id, on_own_thread,
 };
+use tickmesh_wire::netcode::WebAddress;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use crate::metrics::GatewayMetrics;
 pub use crate::public_address::PublicAddress;
-use crate::socket::Batcher;
 pub use crate::socket::Socket;
-pub use crate::web::{PublicUrl, WebConfig};
-use crate::web::{Stocker, WebMetrics};
+use crate::socket::{Batcher, Traffic};
+pub use crate::web::{Carrier, Certificate, Dialer, Line, Origin, PublicUrl, WebConfig, WebPort};
+use crate::web::{Stocker, Tunnels, WebMetrics};
 
 /// The socket is read on a timer, since waking for each datagram would cost more than handling it. After this many in
 /// one read, the next comes sooner, so that even a small receive buffer does not overflow.
@@ -47,8 +48,8 @@ pub struct Config {
     pub max_clients: usize,
     /// Its public HTTP side, if it has one.
     pub web: Option<WebConfig>,
-    /// Where clients download packs, if not from that port at its public address.
-    pub public_web: Option<PublicUrl>,
+    /// Where clients download packs, if not from that.
+    pub public_packs: Option<PublicUrl>,
     /// Control's replicas.
     pub control: Vec<String>,
     /// The cluster's secret.
@@ -70,13 +71,15 @@ pub async fn run(config: Config, process: Process) -> Result<(), ServiceError> {
 struct Shell {
     gateway: Gateway,
     socket: Batcher,
+    tunnels: Tunnels,
     links: Arc<Links>,
     clock: Clock,
     metrics: GatewayMetrics,
 }
 
 async fn serve(config: Config, process: Process, workers: Handle) -> Result<(), ServiceError> {
-    let Config { socket, public_address, max_clients, web, public_web, control, secret, transport } = config;
+    let Config { socket, public_address, max_clients, web, public_packs, control, secret, transport } = config;
+    let public_host = public_address.as_ref().map(|address| address.host().to_owned());
     let mut public_addresses = match public_address {
         Some(address) => Some(address.follow(socket.address()).await?),
         None => None,
@@ -87,10 +90,10 @@ async fn serve(config: Config, process: Process, workers: Handle) -> Result<(), 
     let web_metrics = WebMetrics::new(&process.metrics);
     let Some(first_directory) = heartbeat.join(&process).await? else { return Ok(()) };
     let public_address = public_addresses.as_ref().map_or(heartbeat.reachable(socket.address()), |it| *it.borrow());
-    let web_port = web.as_ref().and_then(|web| web.listener.local_addr().ok()).map(|address| address.port());
-    let own_url = web_port.map(|port| format!("http://{}", SocketAddr::new(public_address.ip(), port)));
-    let pack_url = public_web.map(|url| url.0).or(own_url);
-    tracing::info!(%id, udp = %socket.address(), public_udp = %public_address, public_web = pack_url, "the gateway is up");
+    let host = public_host.unwrap_or_else(|| PublicAddress::from(public_address).host().into());
+    let web_url = web.as_ref().map(|web| web.public_url.clone().map_or_else(|| web.url_at(&host), |url| url.0));
+    let pack_url = public_packs.map(|url| url.0).or(web_url.clone());
+    tracing::info!(%id, udp = %socket.address(), public_udp = %public_address, public_web = web_url, "the gateway is up");
     let mut gateway = Gateway::new(GatewayConfig {
         id,
         public_address,
@@ -101,17 +104,25 @@ async fn serve(config: Config, process: Process, workers: Handle) -> Result<(), 
         max_clients,
     });
     gateway.handle_directory(&first_directory);
+    let entrance = web_url.clone().zip(web.as_ref().map(|web| web.certificate.clone()));
+    let announce_web = |gateway: &mut Gateway| {
+        if let Some((url, certificate)) = &entrance {
+            gateway.set_web_address(WebAddress::new(url.clone(), certificate.hashes()));
+        }
+    };
+    announce_web(&mut gateway);
     let ((reports, report), (directory, mut directories)) =
         (watch::channel(gateway.report()), watch::channel(Arc::<Directory>::default()));
-    let mut shelf = None;
-    if let Some(web) = web {
+    let (mut shelf, tunnels) = (None, Tunnels::new(web_metrics.clone()));
+    if let Some((web, url)) = web.zip(web_url) {
         let stocker = Stocker::new(&control, &transport, secret, directories.clone())?;
-        let serving = web::serve(web, shelf.insert(stocker.shelf()).clone(), web_metrics);
+        let serving = web::serve(web, url, shelf.insert(stocker.shelf()).clone(), tunnels.clone(), web_metrics);
         workers.spawn(async {
-            tokio::select! { _ = serving => {}, () = stocker.run() => {} }
+            tokio::select! { () = serving => {}, () = stocker.run() => {} }
         });
     }
-    let mut shell = Shell { gateway, socket: Batcher::new(socket), links, clock: heartbeat.clock.clone(), metrics };
+    let mut shell =
+        Shell { gateway, socket: Batcher::new(socket), tunnels, links, clock: heartbeat.clock.clone(), metrics };
     let lease = tokio::spawn(heartbeat.run(report, directory));
 
     let (mut chores_at, pulse) = (Instant::now(), process.watch("the gateway's main loop"));
@@ -136,6 +147,7 @@ async fn serve(config: Config, process: Process, workers: Handle) -> Result<(), 
                     {
                         shell.gateway.set_public_address(*addresses.borrow_and_update());
                     }
+                    announce_web(&mut shell.gateway);
                     if process.stop.is_cancelled() {
                         shell.gateway.drain(shell.clock.now());
                     }
@@ -150,7 +162,7 @@ async fn serve(config: Config, process: Process, workers: Handle) -> Result<(), 
                 shell.gateway.take_messages().iter().for_each(|(to, message)| shell.links.send(*to, message));
             }
         }
-        shell.gateway.flush_datagrams(|datagrams| shell.metrics.count_sent(shell.socket.send(datagrams)));
+        shell.flush();
     }
     drop(reports);
     _ = lease.await;
@@ -158,16 +170,36 @@ async fn serve(config: Config, process: Process, workers: Handle) -> Result<(), 
 }
 
 impl Shell {
+    fn flush(&mut self) {
+        self.gateway.flush_datagrams(|datagrams| {
+            let mut tunnelled = Traffic::default();
+            let mut for_socket = datagrams.filter(|(to, datagram)| {
+                let is_tunnel = Tunnels::owns(to.remote);
+                if is_tunnel {
+                    self.tunnels.send(to.remote, datagram);
+                    tunnelled.add(datagram.len());
+                }
+                !is_tunnel
+            });
+            self.metrics.count_sent(self.socket.send(&mut for_socket));
+            self.metrics.count_sent(tunnelled);
+        });
+    }
+
     /// Returns when to read again.
     fn read(&mut self) -> Duration {
         let now = self.clock.now();
-        let received =
+        let mut received =
             self.socket.receive(MAX_READS, |from, datagram| self.gateway.handle_datagram(now, from, datagram));
+        for (from, mut datagram) in self.tunnels.take_arrivals() {
+            received.add(datagram.len());
+            self.gateway.handle_datagram(now, from, &mut datagram);
+        }
         self.metrics.count_received(received);
         match received.datagrams {
             MAX_READS.. => Duration::ZERO,
             BUSY_DATAGRAMS.. => BUSY_INTERVAL,
-            0 if self.gateway.report().load == 0 => IDLE_INTERVAL,
+            0 if self.gateway.is_idle() => IDLE_INTERVAL,
             _ => UPSTREAM_INTERVAL,
         }
     }

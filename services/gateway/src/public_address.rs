@@ -29,12 +29,22 @@ impl FromStr for PublicAddress {
     }
 }
 
+impl From<SocketAddr> for PublicAddress {
+    fn from(address: SocketAddr) -> Self {
+        Self(address.to_string())
+    }
+}
+
 fn is_host_name(host: &str) -> bool {
     let is_allowed = |it: char| it.is_ascii_alphanumeric() || "-._".contains(it);
     host.chars().all(is_allowed) && host.chars().any(|it| it.is_ascii_alphabetic())
 }
 
 impl PublicAddress {
+    pub(crate) fn host(&self) -> &str {
+        self.0.rsplit_once(':').map_or("", |(host, _)| host)
+    }
+
     /// Resolves it now, and again and again for as long as the receiver lasts. `bound` is the socket's address.
     pub(crate) async fn follow(self, bound: SocketAddr) -> Result<watch::Receiver<SocketAddr>, ServiceError> {
         let first = self.resolve(bound, None).await.map_err(|error| {

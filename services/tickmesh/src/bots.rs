@@ -9,6 +9,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use tickmesh_client::Config;
 use tickmesh_core::Rules;
+use tickmesh_gateway::Dialer;
 use tickmesh_lab::{BotSetup, Link, MakeScript, Report, Swarm};
 use tickmesh_proto::admin::{IssueTokenRequest, IssueTokenResponse};
 use tokio::sync::Semaphore;
@@ -19,6 +20,7 @@ use crate::flags::{WorldFlag, duration};
 use crate::log::say;
 use crate::remote::{Remote, RemoteFlags};
 use crate::runtime::cancel_on_signal;
+use crate::tunnels::{TransportFlags, connect_through};
 
 pub(crate) const MAX_BOTS: i64 = 100_000;
 /// Tokens asked for at once.
@@ -26,6 +28,8 @@ const CONCURRENCY: usize = 32;
 const TOKEN_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long control may be unreachable at the start before that is taken as a wrong address.
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
+/// For the tunnels' tasks to send the bots' logouts.
+const TUNNEL_FAREWELL: Duration = Duration::from_millis(500);
 
 /// The scripts that the binary has.
 pub(crate) struct Scripts(pub(crate) Vec<(&'static str, MakeScript)>);
@@ -127,6 +131,8 @@ pub(crate) struct Flags {
     #[arg(long)]
     queue: bool,
     #[command(flatten)]
+    transport: TransportFlags,
+    #[command(flatten)]
     remote: RemoteFlags,
 }
 
@@ -143,6 +149,7 @@ pub(crate) struct Plan {
     rejoins: bool,
     queues: bool,
     stay: Option<Duration>,
+    dialer: Option<Dialer>,
 }
 
 impl Plan {
@@ -160,6 +167,7 @@ impl Plan {
             rejoins: true,
             queues: false,
             stay: None,
+            dialer: None,
         }
     }
 }
@@ -219,7 +227,7 @@ pub(crate) async fn play(
     let runtime = tokio::runtime::Handle::current();
     let (shared, permits, (replies, tokens)) =
         (asking.clone(), Arc::new(Semaphore::new(CONCURRENCY)), std::sync::mpsc::channel());
-    let Plan { config, scripts, scripting, link, count, seed, account, name, rejoins, queues, stay } = plan;
+    let Plan { config, scripts, scripting, link, count, seed, account, name, rejoins, queues, stay, dialer } = plan;
     let character_data = scripting.character_data.clone();
     let ask = move |index| {
         let request = IssueTokenRequest {
@@ -245,7 +253,11 @@ pub(crate) async fn play(
         let mut setup = scripting.apply(BotSetup::new(config));
         (setup.link, setup.rejoins, setup.stay) = (link, rejoins, stay);
         let setups: Vec<_> = scripts.into_iter().map(|script| setup.clone().with_script(script)).collect();
-        let report = Swarm::new(&setups, (count as usize, seed), ask, tokens).run(|elapsed, playing| {
+        let mut swarm = Swarm::new(&setups, (count as usize, seed), ask, tokens);
+        if let Some(dialer) = dialer {
+            connect_through(&mut swarm, dialer);
+        }
+        let report = swarm.run(|elapsed, playing| {
             let asking = asking.lock().expect("no holder panics");
             !asking.is_hopeless
                 && (asking.has_contact || asking.last_failure.is_none() || elapsed < FIRST_CONTACT)
@@ -275,12 +287,14 @@ pub(crate) fn progress_bar(run: &RunFlags) -> anyhow::Result<ProgressBar> {
 }
 
 pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> anyhow::Result<()> {
-    let Flags { run, name, stay, queue, remote } = flags;
+    let Flags { run, name, stay, queue, transport, remote } = flags;
     let scripts = scripts.find(&if run.script.is_empty() { vec!["walk".into()] } else { run.script.clone() })?;
     let mut plan = Plan::endless(run.world.client_config(&rules)?, scripts, run.scripting.clone(), run.count);
     (plan.link, plan.seed, plan.account, plan.name) = (run.link, run.seed, format!("bot-{}", run.seed), name);
     (plan.rejoins, plan.stay, plan.config.tolerance_m) = (stay.is_some(), stay, run.tolerance_m);
     plan.queues = queue;
+    let dialer = transport.dialer()?;
+    plan.dialer = dialer.clone();
     let (bar, stop) = (progress_bar(&run)?, CancellationToken::new());
     cancel_on_signal(stop.clone())?;
     let shown = bar.clone();
@@ -291,6 +305,9 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
     };
     let (report, failure) = play(plan, remote.connect()?, goes_on).await?;
     bar.finish_and_clear();
+    if dialer.is_some() {
+        tokio::time::sleep(TUNNEL_FAREWELL).await;
+    }
     print(&report, run.json)?;
     warn_of_absent(&report);
     check_scripts(&report)?;
@@ -299,7 +316,8 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
         anyhow::ensure!(report.connected > 0, "no bot entered the world: {problem}");
         say(format_args!("warning: {problem}"));
     }
-    match report.goodbyes.keys().next().map(|why| anyhow!(why.clone())).or(failure) {
+    let why = dialer.and_then(|dialer| dialer.last_failure()).or(report.goodbyes.keys().next().cloned());
+    match why.map(|why| anyhow!(why)).or(failure) {
         Some(why) if report.connected == 0 => Err(why.context("no bot entered the world")),
         None if report.connected == 0 => {
             bail!("no bot entered the world; check that UDP reaches the gateway's --public-udp")

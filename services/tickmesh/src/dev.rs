@@ -18,6 +18,7 @@ use tickmesh_store::Store;
 use crate::bots::{self, Plan, ScriptFlags, Scripts};
 use crate::flags::{RetentionFlags, SettingFlags, WebFlags, WorldFlag};
 use crate::log::LogFlags;
+use crate::page::{self, Login};
 use crate::remote::Remote;
 use crate::runtime::cancel_on_signal;
 use crate::services::{MAX_CLIENTS, check_api_key, cores, start_http};
@@ -47,7 +48,7 @@ pub(crate) struct Flags {
     /// The address or HOST:PORT to put in tokens, such as a NAT's or a proxy's [default: --udp]
     #[arg(long, value_name = "A")]
     public_udp: Option<PublicAddress>,
-    /// Where to serve worlds to clients, over HTTP [default: a free port at the IP of --udp]
+    /// Where to serve worlds and browsers, over TCP and UDP [default: a free port at the IP of --udp]
     #[arg(long, value_name = "A")]
     web: Option<SocketAddr>,
     #[command(flatten)]
@@ -55,9 +56,12 @@ pub(crate) struct Flags {
     /// Where to serve the admin and account APIs
     #[arg(long, value_name = "A", default_value = "127.0.0.1:7700")]
     grpc: SocketAddr,
-    /// Where to serve the live map, /metrics, /healthz and /readyz
+    /// Where to serve the live map, the playable page, /metrics, /healthz and /readyz
     #[arg(long, value_name = "A", default_value = "127.0.0.1:7780")]
     http: SocketAddr,
+    /// The folder of a built page to serve at /play/ [default: the sample's, examples/browser/dist]
+    #[arg(long, value_name = "DIR", default_value = page::SAMPLE_FOLDER, hide_default_value = true)]
+    page: PathBuf,
     /// The cluster's secret: 32 characters or more. Needed beyond loopback
     #[arg(long)]
     secret: Option<String>,
@@ -109,7 +113,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
         (bind_tcp("--grpc", flags.grpc)?, bind_tcp("--http", flags.http)?, Socket::bind(flags.udp)?);
     let (url, map, udp) = (transport.url(local(listener.local_addr()?)), local(http.local_addr()?), socket.address());
     let web = flags.web_flags.bind(flags.web.unwrap_or((flags.udp.ip(), 0).into()))?;
-    let web_address = local(web.listener.local_addr()?);
+    let web_url = web.url_at(local(web.port.address()).to_string().rsplit_once(':').unwrap_or_default().0);
     let _lock = lock(&flags.data)?;
     let path = flags.data.join(DATABASE_FILE);
     let store = Store::sqlite(&path).await.with_context(|| format!("{} does not open", path.display()))?;
@@ -119,7 +123,9 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
     }
 
     let (zone, gateway) = (control.sibling(), control.sibling());
-    start_http(http, &control, Some(&replica))?;
+    let guest_key = api_key.clone().filter(|_| flags.http.ip().is_loopback());
+    let login = Login { transport: transport.clone(), control: url.clone(), guest_key };
+    start_http(http, &control, replica.routes().merge(page::routes(flags.page.clone(), login)))?;
     cancel_on_signal(zone.stop.clone())?;
     let zone_config = tickmesh_zone::Config {
         world: zone_world,
@@ -137,7 +143,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
         public_address: flags.public_udp,
         max_clients: MAX_CLIENTS,
         web: Some(web),
-        public_web: flags.web_flags.public_web,
+        public_packs: flags.web_flags.public_packs,
         control: vec![url.clone()],
         secret: secret.clone(),
         transport: transport.clone(),
@@ -179,7 +185,8 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
         tokio::spawn(watcher.run(replica.clone()));
         // Standard output may be a full pipe too.
         tokio::task::spawn_blocking(move || {
-            writeln!(std::io::stdout(), "udp   {udp}\ngrpc  {url}\nmap   http://{map}/\nweb   http://{web_address}/")
+            let play = format!("http://{map}/play/{}", page::remark(&flags.page));
+            writeln!(std::io::stdout(), "udp   {udp}\ngrpc  {url}\nmap   http://{map}/\nweb   {web_url}/\nplay  {play}")
         });
         let stop = zone.stop.clone();
         if flags.bots > 0 {

@@ -10,10 +10,10 @@ use etcetera::BaseStrategy;
 use tickmesh_client::Config;
 use tickmesh_control::Retention;
 use tickmesh_core::{Rules, Settings};
-use tickmesh_gateway::{PublicUrl, WebConfig};
-use tickmesh_service::bind_tcp;
+use tickmesh_gateway::{Certificate, Origin, PublicUrl, WebConfig, WebPort};
 use tickmesh_world::World;
 
+use crate::bots::allow_many_sockets;
 use crate::log::say;
 use crate::table::plain;
 
@@ -108,9 +108,21 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
 
 #[derive(Args)]
 pub(crate) struct WebFlags {
-    /// Where clients download worlds, such as a CDN in front of --web [default: --web's port at the public UDP address]
+    /// Where clients reach this gateway's --web, such as through a NAT or a proxy [default: its port at the public host]
     #[arg(long, value_name = "URL")]
-    pub(crate) public_web: Option<PublicUrl>,
+    public_web: Option<PublicUrl>,
+    /// Where clients download worlds, such as a CDN in front of any gateway's --web [default: --public-web]
+    #[arg(long, value_name = "URL")]
+    pub(crate) public_packs: Option<PublicUrl>,
+    /// Serve --web over TLS, with this PEM certificate chain. It is read again when it changes
+    #[arg(long, value_name = "FILE", requires = "web_key")]
+    web_cert: Option<PathBuf>,
+    /// That certificate's PEM private key
+    #[arg(long, value_name = "FILE", requires = "web_cert")]
+    web_key: Option<PathBuf>,
+    /// The origins of pages that may connect, with commas between, or * [default: loopback and the gateway's host]
+    #[arg(long, value_name = "URL", value_delimiter = ',')]
+    web_origin: Vec<Origin>,
     /// What one address may download from --web in a minute; 0 lifts its limits, as behind a CDN or a proxy
     #[arg(long, value_name = "MIB", default_value_t = 256)]
     web_mib_per_minute: u32,
@@ -118,8 +130,16 @@ pub(crate) struct WebFlags {
 
 impl WebFlags {
     pub(crate) fn bind(&self, address: SocketAddr) -> anyhow::Result<WebConfig> {
+        let certificate = match self.web_cert.clone().zip(self.web_key.clone()) {
+            Some((chain, key)) => Certificate::from_files(chain, key)?,
+            None => Certificate::self_signed(),
+        };
+        allow_many_sockets();
         Ok(WebConfig {
-            listener: bind_tcp("--web", address)?,
+            port: WebPort::bind(address)?,
+            public_url: self.public_web.clone(),
+            certificate: certificate.into(),
+            origins: self.web_origin.clone(),
             bytes_per_minute: u64::from(self.web_mib_per_minute) << 20,
         })
     }

@@ -26,11 +26,13 @@ mod dev;
 mod flags;
 pub mod lab;
 mod log;
+mod page;
 mod remote;
 mod runtime;
 mod services;
 mod table;
 mod tools;
+mod tunnels;
 mod watch;
 mod world;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use axum::Router;
 use clap::Args;
 use tickmesh_control::Replica;
 use tickmesh_core::Rules;
@@ -13,7 +14,6 @@ use tickmesh_gateway::{PublicAddress, Socket};
 use tickmesh_service::{Process, Secret, Tls, bind_tcp, serve_http};
 use tickmesh_store::{DatabaseUrl, Store};
 
-use crate::bots::allow_many_sockets;
 use crate::flags::{RetentionFlags, SettingFlags, WebFlags, WorldFlag};
 use crate::log::LogFlags;
 use crate::runtime::cancel_on_signal;
@@ -104,7 +104,7 @@ pub(crate) struct GatewayFlags {
     /// How many clients to take
     #[arg(long, value_name = "N", default_value_t = MAX_CLIENTS as u32, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_clients: u32,
-    /// Where to serve worlds to clients, over HTTP
+    /// Where to serve worlds and browsers: HTTP and WebSocket over TCP, and WebTransport over UDP
     #[arg(long, value_name = "A")]
     web: Option<SocketAddr>,
     #[command(flatten)]
@@ -148,14 +148,14 @@ impl SharedFlags {
     fn start(&self, replica: Option<&Replica>) -> anyhow::Result<Process> {
         let process = Process::default();
         self.logs.start(&process.metrics)?;
-        start_http(bind_tcp("--http", self.http)?, &process, replica)?;
+        start_http(bind_tcp("--http", self.http)?, &process, replica.map(Replica::routes).unwrap_or_default())?;
         cancel_on_signal(process.stop.clone()).map(|()| process)
     }
 }
 
-pub(crate) fn start_http(listener: TcpListener, process: &Process, replica: Option<&Replica>) -> anyhow::Result<()> {
+pub(crate) fn start_http(listener: TcpListener, process: &Process, routes: Router) -> anyhow::Result<()> {
     tracing::info!(http = %listener.local_addr()?, "serving metrics and health");
-    tokio::spawn(serve_http(listener, process.clone(), replica.map(Replica::routes).unwrap_or_default()));
+    tokio::spawn(serve_http(listener, process.clone(), routes));
     Ok(())
 }
 
@@ -226,13 +226,10 @@ pub(crate) async fn gateway(flags: GatewayFlags) -> anyhow::Result<()> {
         public_address,
         max_clients: max_clients as usize,
         web: web.map(|address| web_flags.bind(address)).transpose()?,
-        public_web: web_flags.public_web,
+        public_packs: web_flags.public_packs,
         control,
         secret,
         transport,
     };
-    if config.web.is_some() {
-        allow_many_sockets();
-    }
     Ok(tickmesh_gateway::run(config, process).await?)
 }

@@ -39,7 +39,7 @@ pub(crate) struct Traffic {
 }
 
 impl Traffic {
-    fn add(&mut self, bytes: usize) {
+    pub(crate) fn add(&mut self, bytes: usize) {
         (self.datagrams, self.bytes, self.largest_bytes) =
             (self.datagrams + 1, self.bytes + bytes, self.largest_bytes.max(bytes));
     }
@@ -54,20 +54,23 @@ fn log_buffer(way: &str, setting: &str, granted_bytes: usize) {
     }
 }
 
+/// With large buffers. `[::]` takes IPv4 too.
+pub(crate) fn bind_udp(address: SocketAddr) -> std::io::Result<socket2::Socket> {
+    let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    // Linux grants what it can. Others refuse what is too much.
+    let mut sizes = (0..6).map(|halvings| BUFFER_BYTES >> halvings);
+    sizes.find(|&bytes| socket.set_recv_buffer_size(bytes).and_then(|()| socket.set_send_buffer_size(bytes)).is_ok());
+    socket.bind(&address.into()).map(|()| socket)
+}
+
 impl Socket {
-    /// Binds, with large buffers. `[::]` takes IPv4 too.
+    /// Binds.
     pub fn bind(address: SocketAddr) -> Result<Self, ServiceError> {
         let open = || {
-            let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
-            if address.is_ipv6() {
-                socket.set_only_v6(false)?;
-            }
-            // Linux grants what it can. Others refuse what is too much.
-            let mut sizes = (0..6).map(|halvings| BUFFER_BYTES >> halvings);
-            sizes.find(|&bytes| {
-                socket.set_recv_buffer_size(bytes).and_then(|()| socket.set_send_buffer_size(bytes)).is_ok()
-            });
-            socket.bind(&address.into())?;
+            let socket = bind_udp(address)?;
             let (buffer_bytes, send_bytes) = (socket.recv_buffer_size()?, socket.send_buffer_size()?);
             let socket = UdpSocket::from(socket);
             Ok((Self { address: socket.local_addr()?, socket, buffer_bytes }, send_bytes))

@@ -1,126 +1,134 @@
-//! The gateway's public HTTP side. It runs on the process's workers, so no datagram waits for it.
+//! The gateway's public HTTP side: packs, WebSocket and WebTransport. It runs on the process's workers, so no datagram
+//! waits for it.
 
 mod allowances;
+mod certificates;
+mod dialer;
+mod http;
+mod metrics;
+mod origins;
 mod packs;
 mod public_url;
 mod shelf;
+mod tunnels;
+mod websocket;
+mod webtransport;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::serve::Listener;
-use axum::{Extension, Router};
-use hyper::body::Body;
-use hyper::server::conn::http1::Builder;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use prometheus::{IntCounter, IntCounterVec};
-use tickmesh_service::Metrics;
-use tokio_io_timeout::TimeoutWriter;
+use tickmesh_service::{ServiceError, bind_tcp};
 
 use self::allowances::{Allowances, Visitor};
+pub use self::certificates::Certificate;
+pub use self::dialer::{Dialer, Line};
+use self::http::refusal;
+use self::metrics::Fault;
+pub(crate) use self::metrics::WebMetrics;
+pub use self::origins::Origin;
+use self::origins::Origins;
 pub use self::public_url::PublicUrl;
 pub(crate) use self::shelf::{Shelf, Stocker};
+pub(crate) use self::tunnels::Tunnels;
+use crate::socket::bind_udp;
 
-/// Also how long an idle connection is kept.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
-/// The least that hyper allows.
-const MAX_HEADER_BYTES: usize = 8 << 10;
-/// For a client that has stopped reading.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(20);
-/// One that reads a byte now and then must ask again, for the rest.
-const LIFETIME: Duration = Duration::from_secs(600);
-const STATUSES: [&str; 7] = ["200", "206", "304", "404", "405", "416", "429"];
+/// For each step: TLS or QUIC, the request, and a valid token. Also how long an idle HTTP connection is kept.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What a tunnel is made of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Carrier {
+    WebSocket,
+    WebTransport,
+}
+
+/// A TCP port, and the UDP port of the same number.
+pub struct WebPort {
+    listener: TcpListener,
+    socket: UdpSocket,
+    address: SocketAddr,
+}
+
+impl WebPort {
+    /// Binds both.
+    pub fn bind(wanted: SocketAddr) -> Result<Self, ServiceError> {
+        // A free TCP port's number may be taken for UDP.
+        let mut retries = if wanted.port() == 0 { 20 } else { 0 };
+        loop {
+            let listener = bind_tcp("--web", wanted)?;
+            let address = listener.local_addr().map_err(|error| ServiceError::bind("--web", wanted, &error))?;
+            match bind_udp(address) {
+                Ok(socket) => return Ok(Self { listener, socket: socket.into(), address }),
+                Err(_) if retries > 0 => retries -= 1,
+                Err(error) => {
+                    return Err(ServiceError::bind("--web, which takes WebTransport over UDP at", address, &error));
+                }
+            }
+        }
+    }
+
+    /// Where it is bound.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+}
 
 /// How to run the HTTP side.
 pub struct WebConfig {
-    /// Its port.
-    pub listener: TcpListener,
+    /// Where.
+    pub port: WebPort,
+    /// Where clients reach that, if not at the gateway's public host.
+    pub public_url: Option<PublicUrl>,
+    /// With one from files, the TCP port has TLS too.
+    pub certificate: Arc<Certificate>,
+    /// The pages that may connect, beside those on loopback and on the gateway's host.
+    pub origins: Vec<Origin>,
     /// What one address may download in a minute. Zero lifts every limit on an address.
     pub bytes_per_minute: u64,
 }
 
+impl WebConfig {
+    /// The URL of its port at a host.
+    pub fn url_at(&self, host: &str) -> String {
+        let scheme = if self.certificate.is_from_files() { "https" } else { "http" };
+        format!("{scheme}://{host}:{}", self.port.address.port())
+    }
+}
+
+/// What every connection needs.
 #[derive(Clone)]
-pub(crate) struct WebMetrics {
-    requests: IntCounterVec,
-    bytes: IntCounter,
-    refused: IntCounter,
+struct Site {
+    allowances: Allowances,
+    origins: Arc<Origins>,
+    tunnels: Tunnels,
+    metrics: WebMetrics,
 }
 
-impl WebMetrics {
-    pub(crate) fn new(metrics: &Metrics) -> Self {
-        Self {
-            requests: metrics.counters(
-                "gateway_web_requests_total",
-                "Requests to the public HTTP port.",
-                "status",
-                STATUSES,
-            ),
-            bytes: metrics.counter("gateway_web_bytes_total", "Bytes of packs that were asked for."),
-            refused: metrics.counter(
-                "gateway_web_refused_connections_total",
-                "Connections that were one too many, for their address or in all.",
-            ),
+impl Site {
+    fn admit(&self, from: SocketAddr) -> Option<Arc<Visitor>> {
+        let visitor = self.allowances.admit(Instant::now(), from.ip());
+        if visitor.is_none() {
+            self.metrics.count(Fault::Limit);
         }
+        visitor.map(Arc::new)
     }
 }
 
-/// Serves for as long as it is polled.
-pub(crate) async fn serve(config: WebConfig, shelf: Shelf, metrics: WebMetrics) -> std::io::Result<()> {
-    let routes = Router::new()
-        .route("/worlds/{name}", get(packs::get))
-        .fallback(async || refusal(StatusCode::NOT_FOUND, "this port serves only packs"))
-        .with_state(shelf)
-        .layer(middleware::from_fn_with_state(metrics.clone(), charge));
-    let mut builder = Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
-    let allowances = Allowances::new(config.bytes_per_minute);
-    let mut listener = tokio::net::TcpListener::from_std(config.listener)?;
-    loop {
-        let (stream, from): (_, SocketAddr) = Listener::accept(&mut listener).await;
-        let Some(visitor) = allowances.admit(Instant::now(), from.ip()) else {
-            metrics.refused.inc();
-            continue;
-        };
-        let mut stream = TimeoutWriter::new(stream);
-        stream.set_timeout(Some(WRITE_TIMEOUT));
-        let service = TowerToHyperService::new(routes.clone().layer(Extension(Arc::new(visitor))));
-        tokio::spawn(tokio::time::timeout(LIFETIME, builder.serve_connection(TokioIo::new(Box::pin(stream)), service)));
-    }
-}
-
-/// Counts an answer against its address, or refuses a request from one that has had its share.
-async fn charge(
-    State(metrics): State<WebMetrics>,
-    Extension(visitor): Extension<Arc<Visitor>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let response = match visitor.wait(Instant::now()) {
-        Some(wait) => {
-            let retry = [(header::RETRY_AFTER, wait.as_secs() + 1)];
-            (retry, refusal(StatusCode::TOO_MANY_REQUESTS, "this address has had its share for now")).into_response()
-        }
-        None => {
-            let response = next.run(request).await;
-            let bytes = response.body().size_hint().lower();
-            visitor.charge(Instant::now(), bytes);
-            metrics.bytes.inc_by(if response.status().is_success() { bytes } else { 0 });
-            response
-        }
+/// Serves for as long as it is polled. Clients reach it at `url`.
+pub(crate) async fn serve(config: WebConfig, url: String, shelf: Shelf, tunnels: Tunnels, metrics: WebMetrics) {
+    let WebConfig { port, certificate, origins, bytes_per_minute, .. } = config;
+    let origins = Origins::new(origins, &url).into();
+    let site = Site { allowances: Allowances::new(bytes_per_minute), origins, tunnels, metrics };
+    let tls = certificate.is_from_files().then(|| certificate.tls());
+    let outcome = tokio::select! {
+        outcome = http::serve(port.listener, tls, shelf, site.clone()) => outcome,
+        outcome = webtransport::serve(port.socket, certificate.tls(), site) => outcome,
+        () = certificate.clone().keep_renewing() => Ok(()),
     };
-    metrics.requests.with_label_values(&[response.status().as_str()]).inc();
-    response
-}
-
-/// No CDN may keep it, since a pack that is missing now may be there in a moment.
-fn refusal(status: StatusCode, why: &str) -> Response {
-    let headers = [(header::CACHE_CONTROL, "no-store"), (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")];
-    (status, headers, format!("{why}\n")).into_response()
+    if let Err(error) = outcome {
+        tracing::error!(%error, "the HTTP side has stopped");
+    }
 }

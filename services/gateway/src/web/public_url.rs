@@ -18,7 +18,7 @@ impl FromStr for PublicUrl {
         let text = text.trim().trim_end_matches('/');
         let is_plain = |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
         if text.parse().is_ok_and(is_plain) && !text.contains('#') && text.len() <= MAX_BYTES {
-            Ok(Self(text.into()))
+            Ok(Self(text[..4].to_lowercase() + &text[4..].replacen("S://", "s://", 1)))
         } else {
             Err("give an http:// or https:// URL of at most 200 bytes with no query, such as https://cdn.example.com")
         }

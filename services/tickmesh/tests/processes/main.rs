@@ -18,5 +18,6 @@ mod outages;
 mod player;
 mod publishing;
 mod rogue;
+mod tunnels;
 mod ways;
 mod web;

@@ -114,7 +114,7 @@ fn a_bad_world_or_pack_is_refused_with_the_cause_and_the_running_world_stays() {
     {
         refused(&write_world(folder.path(), 1, 0.0, rest), cause);
     }
-    let whole = tickmesh::client::World::load("field:50").unwrap().pack().unwrap().bytes().to_vec();
+    let whole = tickmesh::client::World::load("haven").unwrap().pack().unwrap().bytes().to_vec();
     let altered = [&whole[..90], &[!whole[90]], &whole[91..]].concat();
     for (bytes, cause) in [(whole[..90].to_vec(), "cut short"), (altered, "altered"), (vec![], "cut short")] {
         let path = folder.path().join("bad.pack");

@@ -60,14 +60,14 @@ fn an_address_that_has_had_its_share_is_told_when_to_come_back() {
     assert!((1e5..2e6).contains(&server.metric("gateway_web_bytes_total")));
 
     let _idle: Vec<_> = (0..65).map(|_| TcpStream::connect(&address).unwrap()).collect();
-    wait("a refusal", || server.metric("gateway_web_refused_connections_total") > 0.0);
+    wait("a refusal", || server.metric("gateway_web_closed_total{reason=\"limit\"}") > 0.0);
 }
 
 #[test]
 fn a_download_is_verified_resumed_reported_and_cached() {
     let (folder, cdn) = (tempfile::tempdir().unwrap(), TcpListener::bind(ANY).unwrap());
     let (_server, control) =
-        dev(folder.path(), &format!("--world haven --public-web http://{}", cdn.local_addr().unwrap()));
+        dev(folder.path(), &format!("--world haven --public-packs http://{}", cdn.local_addr().unwrap()));
     let (pack, (go_on, may_go_on)) = (World::load("haven").unwrap().pack().unwrap().bytes().clone(), mpsc::channel());
     let size = pack.len();
     // It answers with wrong bytes, then with the first thousand, and then with the rest.

@@ -1,0 +1,138 @@
+//! Joins WebSocket and WebTransport connections to the gateway's loop, to which each is one more sender of datagrams.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use bytes::Bytes;
+use prometheus::IntGauge;
+use tickmesh_wire::{MAX_DATAGRAM_BYTES, RateLimit};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::allowances::Visitor;
+use super::metrics::{Fault, WebMetrics};
+use super::{Carrier, HANDSHAKE_TIMEOUT};
+
+/// `100::/64`, which no network routes. A tunnel's address is its number in that.
+const PREFIX: u128 = 0x100 << 112;
+/// Twice what the gateway takes from a client, which it checks only once it has decrypted a datagram.
+const DATAGRAMS_PER_S: u32 = 600;
+/// In all. It stands for the UDP socket's receive buffer.
+const MAX_ARRIVALS: usize = 16_384;
+/// For one connection's task, which takes them as soon as it runs.
+const MAX_DEPARTURES: usize = 64;
+
+#[derive(Default)]
+struct Table {
+    last_number: u64,
+    departures: HashMap<SocketAddr, mpsc::Sender<Bytes>>,
+    arrivals: Vec<(SocketAddr, Vec<u8>)>,
+}
+
+/// All the open ones.
+#[derive(Clone)]
+pub(crate) struct Tunnels {
+    table: Arc<Mutex<Table>>,
+    metrics: WebMetrics,
+}
+
+impl Tunnels {
+    pub(crate) fn new(metrics: WebMetrics) -> Self {
+        Self { table: Arc::default(), metrics }
+    }
+
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.table.lock().expect("no holder panics")
+    }
+
+    /// Whether an address is a tunnel's.
+    pub(crate) fn owns(address: SocketAddr) -> bool {
+        matches!(address.ip(), IpAddr::V6(ip) if ip.to_bits() >> 64 == PREFIX >> 64)
+    }
+
+    pub(crate) fn take_arrivals(&self) -> Vec<(SocketAddr, Vec<u8>)> {
+        std::mem::take(&mut self.table().arrivals)
+    }
+
+    pub(crate) fn send(&self, to: SocketAddr, datagram: &[u8]) {
+        if self.table().departures.get(&to).is_some_and(|it| it.try_send(Bytes::copy_from_slice(datagram)).is_err()) {
+            self.metrics.stale.inc();
+        }
+    }
+
+    pub(super) fn open(&self, carrier: Carrier, visitor: Arc<Visitor>) -> Tunnel {
+        let ((sender, departures), mut table) = (mpsc::channel(MAX_DEPARTURES), self.table());
+        table.last_number += 1;
+        let address = (Ipv6Addr::from_bits(PREFIX | u128::from(table.last_number)), 0).into();
+        table.departures.insert(address, sender);
+        let (gauge, now) = (self.metrics.tunnels(carrier), Instant::now());
+        gauge.inc();
+        Tunnel {
+            tunnels: self.clone(),
+            address,
+            departures,
+            visitor: Some(visitor),
+            limit: RateLimit::default(),
+            opened_at: now,
+            silence: Box::pin(tokio::time::sleep_until(now + HANDSHAKE_TIMEOUT)),
+            gauge,
+        }
+    }
+}
+
+/// One connection's end.
+pub(super) struct Tunnel {
+    tunnels: Tunnels,
+    address: SocketAddr,
+    departures: mpsc::Receiver<Bytes>,
+    /// It counts against its address until the gateway answers, which that does only for a valid token.
+    visitor: Option<Arc<Visitor>>,
+    limit: RateLimit,
+    opened_at: Instant,
+    silence: std::pin::Pin<Box<tokio::time::Sleep>>,
+    gauge: IntGauge,
+}
+
+impl Tunnel {
+    pub(super) fn pass_up(&mut self, datagram: &[u8]) -> Result<(), Fault> {
+        if datagram.len() > MAX_DATAGRAM_BYTES {
+            return Err(Fault::Oversized);
+        }
+        let is_allowed = self.limit.allow(self.opened_at.elapsed(), DATAGRAMS_PER_S, DATAGRAMS_PER_S / 4);
+        let arrivals = &mut self.tunnels.table().arrivals;
+        if is_allowed && arrivals.len() < MAX_ARRIVALS {
+            arrivals.push((self.address, datagram.into()));
+        } else {
+            self.tunnels.metrics.flooded.inc();
+        }
+        Ok(())
+    }
+
+    /// The gateway speaks to a client ten times a second, so after a silence there is no more.
+    pub(super) async fn next_down(&mut self) -> Result<Option<Bytes>, Fault> {
+        /// Longer than a gateway is ever held up and still has its clients.
+        const SILENCE: Duration = Duration::from_secs(5);
+        tokio::select! {
+            biased;
+            datagram = self.departures.recv() => {
+                self.visitor = None;
+                self.silence.as_mut().reset(Instant::now() + SILENCE);
+                Ok(datagram)
+            }
+            () = &mut self.silence => if self.visitor.is_some() { Err(Fault::Handshake) } else { Ok(None) },
+        }
+    }
+
+    pub(super) fn count_stale(&self) {
+        self.tunnels.metrics.stale.inc();
+    }
+}
+
+impl Drop for Tunnel {
+    fn drop(&mut self) {
+        self.tunnels.table().departures.remove(&self.address);
+        self.gauge.dec();
+    }
+}
