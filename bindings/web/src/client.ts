@@ -1,0 +1,379 @@
+import { type Controls, encode, plain } from "./controls.js";
+import { Core, fromBase64, VERSION, type Wasm } from "./core.js";
+import { Download, type WantedPack } from "./download.js";
+import { moveEntities } from "./entities.js";
+import { describe, DisconnectError } from "./errors.js";
+import { stringify } from "./json.js";
+import { Network } from "./network.js";
+import type { Datagram } from "./sockets.js";
+import type * as sdk from "./types.js";
+
+/** A connect token from your backend: its bytes, or those as base64. */
+export type Token = string | Uint8Array | ArrayBuffer;
+
+export interface Options {
+  /** A function is called again whenever the session needs a new token. */
+  token: Token | (() => Token | Promise<Token>);
+  /** Best first. By default WebTransport, and then WebSocket. */
+  transports?: readonly sdk.Transport[];
+  /** A pack to join with. By default the server's world is downloaded. Published worlds always are. */
+  pack?: Uint8Array;
+  /** For a game with its own movement function. */
+  wasm?: Wasm;
+  /** A prediction whose position is within this of the server's is left alone. By default it must be exact. */
+  toleranceM?: number;
+  /** How long to go on trying to resume. By default 100 s. */
+  patienceS?: number;
+}
+
+interface Frame {
+  events: [name: keyof sdk.Events, value: unknown][];
+  wanted: WantedPack | null;
+  pose: sdk.Pose | null;
+}
+
+/** With no `update` for this long the client runs by itself, so that a hidden tab stays connected. */
+const UNATTENDED_MS = 50;
+/** After this long the player has let go of the controls. */
+const ABSENT_MS = 1000;
+const PULSE_MS = 15;
+/** Before the player has joined: failed connections, and the time for any gateway to answer. */
+const MAX_FAILURES = 2;
+const ANSWER_MS = 12_000;
+
+/** Joins the world, or fails with a {@link DisconnectError}. */
+export function connect<Command = unknown, GameEvent = unknown>(options: Options): Promise<Client<Command, GameEvent>> {
+  return new Client<Command, GameEvent>(options).joined;
+}
+
+function toBytes(token: Token): Uint8Array {
+  return typeof token === "string" ? fromBase64(token) : new Uint8Array(token);
+}
+
+/** A player's session. `Command` and `GameEvent` are the game's own, as JSON. */
+export class Client<Command = unknown, GameEvent = unknown> {
+  /** Settles once the player is in the world, or cannot be. Listeners that are added by then miss no game event. */
+  readonly joined: Promise<this>;
+  /** Change its fields to add lag and loss. */
+  readonly link: sdk.Link = { roundTripMs: 0, loss: 0 };
+
+  readonly #options: Options;
+  readonly #entities = new Map<sdk.EntityId, sdk.Entity>();
+  readonly #listeners = new Map<keyof sdk.Events, Set<(value: never) => void>>();
+  readonly #lifetime = new AbortController();
+  readonly #startedAt = performance.now();
+  #events: Frame["events"] = [];
+  #session: { core: Core; network: Network } | undefined;
+  #download: Download | undefined;
+  #world: sdk.World | null = null;
+  #pose: sdk.Pose | null = null;
+  #goodbye: DisconnectError | null = null;
+  #controls: Controls = {};
+  #updatedAt = -Infinity;
+  #ranAt = performance.now();
+  #failures = 0;
+  #hasAnswer = false;
+  #isAskingForToken = false;
+
+  /** Starts connecting. Use this in place of {@link connect} to show progress meanwhile. */
+  constructor(options: Options) {
+    this.#options = options;
+    this.joined = new Promise((resolve, reject) => {
+      this.on("joined", () => resolve(this));
+      this.on("disconnected", reject);
+    });
+    // An application may listen for `disconnected` and never look at the promise.
+    this.joined.catch(() => {});
+    this.#start().catch((error) =>
+      this.#end(error instanceof DisconnectError ? error : new DisconnectError("internal", describe(error))),
+    );
+  }
+
+  /** Listens for an event. Returns a function that stops that. */
+  on<Name extends keyof sdk.Events>(name: Name, listener: (value: sdk.Events<GameEvent>[Name]) => void): () => void {
+    const listeners = this.#listeners.get(name) ?? new Set();
+    this.#listeners.set(name, listeners.add(listener));
+    return () => void listeners.delete(listener);
+  }
+
+  /** Runs one frame, at any frame rate: predicts, sends, and moves all that is to be drawn. */
+  update(controls: Controls = {}): void {
+    this.#controls = controls;
+    this.#updatedAt = performance.now();
+    this.#run(controls);
+  }
+
+  /** Starts an ability with the next input, and returns whether it is ready. */
+  useAbility(name: string): boolean {
+    return this.#session?.core.call<boolean>({ useAbility: name }) ?? false;
+  }
+
+  /** Sends the game a command. Throws if it is too large, too many wait, or the client is not connected. */
+  send(command: Command, { reliable = true } = {}): void {
+    this.#core().call({ sendCommand: { reliable } }, new TextEncoder().encode(stringify(command)));
+  }
+
+  /** Answers the event `needToken`. */
+  offerToken(token: Token): void {
+    this.#core().call("offerToken", toBytes(token));
+  }
+
+  /** Logs out. Leaving the page does so too. */
+  disconnect(): void {
+    this.#end(new DisconnectError("left", "the player left"));
+  }
+
+  /** Where to draw the player, or the ship that it is in: predicted, and smooth. */
+  get pose(): sdk.Pose | null {
+    return this.#pose;
+  }
+
+  /** Every entity in view but the player's own and the projectiles. Each stays the same object while it is in view. */
+  get entities(): ReadonlyMap<sdk.EntityId, sdk.Entity> {
+    return this.#entities;
+  }
+
+  /** The player's own entity, for its fields. */
+  get me(): sdk.Entity | null {
+    return this.#read("me", null);
+  }
+
+  /** The world that the player is in. It is another object after `worldChanged`. */
+  get world(): sdk.World | null {
+    return (this.#world ??= this.#read("world", null));
+  }
+
+  /** Why the session is over, if it is. */
+  get goodbye(): DisconnectError | null {
+    return this.#goodbye;
+  }
+
+  get status(): sdk.Status {
+    const nothing = { id: null, mode: null, download: null, nextInput: null, drawnTick: null, zone: null, map: null };
+    const idle = { ...nothing, isInControl: false, isWaitingForWorld: false, path: null };
+    const { path, ...status } = this.#read<Omit<sdk.Status, "transport"> & { path: number | null }>("status", idle);
+    return { ...status, transport: this.#session?.network.transport(path) ?? null };
+  }
+
+  /** It is null only while the client starts. */
+  get stats(): sdk.Stats | null {
+    return this.#read("stats", null);
+  }
+
+  /** The player's exact state after its latest input. The next input's shot starts from here. */
+  get predicted(): sdk.Motion | null {
+    return this.#read("predicted", null);
+  }
+
+  /** The player's state in the server's newest snapshot. */
+  get confirmed(): sdk.Motion | null {
+    return this.#read("confirmed", null);
+  }
+
+  /** The abilities that the player has been granted, as its prediction has them. */
+  get abilities(): sdk.Ability[] {
+    return this.#read("abilities", []);
+  }
+
+  get resources(): sdk.Resource[] {
+    return this.#read("resources", []);
+  }
+
+  get modifiers(): sdk.Modifier[] {
+    return this.#read("modifiers", []);
+  }
+
+  /** The player's own are here from the frame in which it launches them. */
+  get projectiles(): sdk.Projectile[] {
+    return this.#read("projectiles", []);
+  }
+
+  /** Those of the player's map. */
+  get platforms(): sdk.Platform[] {
+    return this.#read("platforms", []);
+  }
+
+  get kinds(): sdk.Kind[] {
+    return this.#read("kinds", []);
+  }
+
+  /** One entity in view as it is now, which may be the player's own or a projectile. */
+  entity(id: sdk.EntityId): sdk.Entity | null {
+    return this.#read({ entity: id }, null);
+  }
+
+  /** Doors far from the player read as closed. */
+  isDoorOpen(name: string): boolean {
+    return this.#read({ isDoorOpen: name }, false);
+  }
+
+  /** How far a ray goes before it meets the level, a closed door, a platform or a solid. */
+  castRay(origin: sdk.Vector, direction: sdk.Vector, rangeM: number): number | null {
+    return this.#read(
+      { castRay: { origin: plain(origin), direction: plain(direction), rangeM: Math.min(rangeM, 1e9) } },
+      null,
+    );
+  }
+
+  /** The x, y and z of each corner, with three corners to a triangle, counter-clockwise from outside. */
+  triangles(of: sdk.Mesh): Float32Array {
+    const triangles =
+      "kind" in of ? { solid: of.kind } : of.platform ? { platform: [of.map, of.platform] } : { level: of.map };
+    this.#core().call({ triangles });
+    return new Float32Array(this.#core().bytes());
+  }
+
+  #core(): Core {
+    if (!this.#session) throw new Error("the client is not connected");
+    return this.#session.core;
+  }
+
+  #read<T>(query: string | object, otherwise: T): T {
+    return this.#session ? this.#session.core.call<T>({ read: query }) : otherwise;
+  }
+
+  async #getToken(): Promise<Uint8Array> {
+    const { token } = this.#options;
+    try {
+      return toBytes(typeof token === "function" ? await token() : token);
+    } catch (error) {
+      throw new DisconnectError("no_token", `the login gave no token: ${describe(error)}`);
+    }
+  }
+
+  async #start(): Promise<void> {
+    const {
+      transports = ["webtransport", "websocket"],
+      pack = new Uint8Array(),
+      wasm,
+      toleranceM,
+      patienceS,
+    } = this.#options;
+    const [core, token] = await Promise.all([Core.load(wasm), this.#getToken()]);
+    if (this.#goodbye) return;
+    const options = { version: VERSION, nowMs: performance.now(), tokenBytes: token.length, toleranceM, patienceS };
+    core.call({ connect: options }, token, pack);
+    const network = new Network(core, transports, this.link, {
+      receive: (path, datagram) => this.#receive(path, datagram),
+      fail: (why) => this.#noteFailure(why),
+    });
+    this.#session = { core, network };
+    const [pulse, { signal }] = [setInterval(() => this.#runIfUnattended(), PULSE_MS), this.#lifetime];
+    signal.addEventListener("abort", () => clearInterval(pulse));
+    addEventListener("pagehide", () => this.disconnect(), { signal });
+    this.#runIfUnattended();
+  }
+
+  /** A hidden tab's timers are slowed, but its datagrams come as ever. */
+  #receive(path: number, datagram: Datagram): void {
+    // A tab that was frozen must see how long that lasted before it hears what has waited.
+    if (performance.now() - this.#ranAt > ABSENT_MS) this.#runIfUnattended();
+    if (this.#goodbye) return;
+    this.#hasAnswer = true;
+    this.#core().call({ receive: { nowMs: performance.now(), path } }, datagram);
+    this.#runIfUnattended();
+  }
+
+  #runIfUnattended(): void {
+    const [absence, { yaw, pitch }] = [performance.now() - this.#updatedAt, this.#controls];
+    if (absence < UNATTENDED_MS) return;
+    this.#run(absence < ABSENT_MS && !globalThis.document?.hidden ? this.#controls : { yaw, pitch });
+  }
+
+  #run(controls: Controls): void {
+    if (!this.#session || this.#goodbye) return;
+    const { core, network } = this.#session;
+    this.#ranAt = performance.now();
+    const frame = core.call<Frame>({ update: { nowMs: this.#ranAt, controls: encode(controls) } });
+    const rows = new Float64Array(core.bytes());
+    network.flush();
+    this.#pose = frame.pose;
+    this.#fetch(core, frame.wanted);
+    for (const [name, value] of frame.events) this.#events.push([name, this.#apply(name, value)]);
+    moveEntities(this.#entities, rows);
+    this.#tell();
+    if (!this.#hasAnswer && this.#ranAt - this.#startedAt > ANSWER_MS) {
+      this.#end(new DisconnectError("unreachable", "no gateway answers"));
+    }
+  }
+
+  #fetch(core: Core, wanted: WantedPack | null): void {
+    if (this.#download && this.#download.wanted.hash === wanted?.hash) {
+      this.#download.wanted = wanted;
+    } else {
+      this.#download?.cancel();
+      this.#download = wanted ? new Download(core, wanted) : undefined;
+    }
+  }
+
+  /** Does what an event means to the client itself. Returns what listeners are given. */
+  #apply(name: keyof sdk.Events, value: unknown): unknown {
+    if (name === "entered") {
+      this.#entities.set((value as sdk.Entity).id, value as sdk.Entity);
+    } else if (name === "left") {
+      const entity = this.#entities.get(value as sdk.EntityId);
+      this.#entities.delete(value as sdk.EntityId);
+      return entity;
+    } else if (name === "changed") {
+      const change = value as sdk.Events["changed"];
+      const entity = this.#entities.get(change.id);
+      if (entity) entity.fields[change.field] = change.value;
+    } else if (name === "worldChanged") {
+      this.#world = null;
+    } else if (name === "needToken") {
+      void this.#renewToken();
+    } else if (name === "disconnected") {
+      const { reason, message, detail, retryAfterS } = value as DisconnectError;
+      return this.#stop(new DisconnectError(reason, message, detail, retryAfterS));
+    }
+    return value;
+  }
+
+  #tell(): void {
+    for (let event; (event = this.#events.shift());) {
+      const [name, value] = event;
+      if (name === "left" && !value) continue;
+      for (const listener of this.#listeners.get(name) ?? []) {
+        try {
+          listener(value as never);
+        } catch (error) {
+          reportError(error);
+        }
+      }
+      // Whoever awaits `joined` has yet to add its listeners.
+      if (name === "joined") return void setTimeout(() => this.#tell());
+    }
+  }
+
+  /** One that fails is tried again at the next `needToken`. */
+  async #renewToken(): Promise<void> {
+    if (typeof this.#options.token !== "function" || this.#isAskingForToken) return;
+    this.#isAskingForToken = true;
+    await this.#getToken()
+      .then((token) => this.offerToken(token))
+      .catch(() => {});
+    this.#isAskingForToken = false;
+  }
+
+  /** Once a gateway has answered, the client resumes by itself. Before that, another token may name a better one. */
+  #noteFailure(why: string): void {
+    if (this.#hasAnswer) return;
+    if (++this.#failures < MAX_FAILURES && typeof this.#options.token === "function") void this.#renewToken();
+    else this.#end(new DisconnectError("unreachable", why));
+  }
+
+  #end(goodbye: DisconnectError): void {
+    if (this.#goodbye) return;
+    this.#session?.core.call("disconnect");
+    this.#session?.network.flush();
+    this.#events.push(["disconnected", this.#stop(goodbye)]);
+    this.#tell();
+  }
+
+  #stop(goodbye: DisconnectError): DisconnectError {
+    this.#lifetime.abort();
+    this.#download?.cancel();
+    this.#session?.network.close();
+    return (this.#goodbye = goodbye);
+  }
+}

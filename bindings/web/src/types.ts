@@ -1,0 +1,258 @@
+import type { DisconnectError } from "./errors.js";
+
+/** Metres, with +Y up and -Z forward, as in three.js. */
+export interface Vector {
+  x: number;
+  y: number;
+  z: number;
+}
+
+export interface Quaternion extends Vector {
+  w: number;
+}
+
+export interface Box {
+  min: Vector;
+  max: Vector;
+}
+
+/** It is a `bigint` only past 2⁵³, so `===` compares any two. */
+export type EntityId = number | bigint;
+export type Transport = "webtransport" | "websocket";
+export type Stance = "standing" | "crouching" | "swimming" | "climbing";
+/** A list is the text of its JSON, and an entity its id. */
+export type FieldValue = boolean | number | bigint | string | null;
+
+/** Where something is drawn. */
+export interface Pose {
+  /** For a character, its feet. */
+  position: Vector;
+  /** For a character, where it looks. */
+  rotation: Quaternion;
+  /** In metres a second. A rider's leaves out its platform's. */
+  velocity: Vector;
+}
+
+export interface Entity {
+  id: EntityId;
+  /** The name of its kind. */
+  kind: string;
+  pose: Pose;
+  /** The newest values of its kind's fields. */
+  fields: Record<string, FieldValue>;
+  stance: Stance;
+  /** The platform that it rides, by its place among the map's. */
+  platform: number | null;
+  /** The world tick of its newest update. */
+  newestTick: number;
+  /** Its position in that update, with no interpolation. */
+  newestPosition: Vector;
+}
+
+/** The player's exact state after one input. */
+export interface Motion {
+  position: Vector;
+  velocity: Vector;
+  yaw: number;
+  pitch: number;
+  grounded: boolean;
+  stance: Stance;
+  platform: number | null;
+  dodgeTicks: number;
+  cooldownTicks: number;
+  /** For a game's own movement function. */
+  custom: number;
+}
+
+export type Mode =
+  | { type: "walking" }
+  | { type: "seated"; ship: EntityId }
+  | { type: "flying"; ship: EntityId; speedMS: number; accelerationMS2: number; radiusM: number };
+
+/** How the session stands. What is not known before the player has joined is null. */
+export interface Status {
+  /** The player's own entity. */
+  id: EntityId | null;
+  mode: Mode | null;
+  /** Whether the server has accepted a move since the last snap. */
+  isInControl: boolean;
+  /** Whether the player stands still until a download has ended. */
+  isWaitingForWorld: boolean;
+  /** How far the download of a world has come, while there is one. */
+  download: { receivedBytes: number; totalBytes: number; problem: string | null } | null;
+  /** The low bits of the next input's number, which the rules see too. */
+  nextInput: number | null;
+  /** The world tick, with its fraction, at which others are drawn. */
+  drawnTick: number | null;
+  zone: number | null;
+  /** The name of the player's map. */
+  map: string | null;
+  transport: Transport | null;
+}
+
+export interface Ability {
+  name: string;
+  /** Whether it could be started now, with its cost, its cooldown and all that forbids it. */
+  isReady: boolean;
+  charges: number;
+  maxCharges: number;
+  cooldownS: number;
+  /** Until the next charge comes back. */
+  cooldownLeftS: number;
+  castS: number;
+  /** Until it happens, while it is being cast. */
+  castLeftS: number | null;
+  /** By resource. */
+  costs: Record<string, number>;
+}
+
+export interface Resource {
+  name: string;
+  amount: number;
+  max: number;
+  regenerationPerS: number;
+}
+
+/** One stack of a modifier. */
+export interface Modifier {
+  name: string;
+  /** It is null for one that lasts until the rules remove it. */
+  leftS: number | null;
+  speed: number;
+  roots: boolean;
+  stuns: boolean;
+  mounts: boolean;
+}
+
+export interface Projectile {
+  /** The same in every frame of its flight, also when the server confirms it. */
+  key: number | bigint;
+  /** One that the player has just launched has none yet. */
+  entity: EntityId | null;
+  kind: string;
+  shooter: EntityId | null;
+  pose: Pose;
+}
+
+/** Where to draw a platform in this frame. */
+export interface Platform {
+  name: string;
+  position: Vector;
+  rotation: Quaternion;
+}
+
+/** A character with no size of its own has the world's. */
+export type Shape =
+  | { type: "none" }
+  | { type: "character"; size: { radiusM: number; heightM: number } | null }
+  | { type: "ball"; radiusM: number }
+  | { type: "box"; halfSize: Vector };
+
+export interface Kind {
+  name: string;
+  shape: Shape;
+  isSolid: boolean;
+  isProjectile: boolean;
+  fields: { name: string; initial: FieldValue; ownerOnly: boolean }[];
+}
+
+export interface WorldMap {
+  name: string;
+  instanced: boolean;
+  bounds: Box;
+  zones: { id: number; name: string; min: { x: number; z: number }; max: { x: number; z: number } }[];
+  doors: (Box & { name: string })[];
+  markers: { id: string; name: string; position: Vector; yaw: number; properties: Record<string, unknown> }[];
+  areas: (Box & { id: string; name: string; yaw: number; properties: Record<string, unknown> })[];
+  /** Their names. */
+  platforms: string[];
+  water: Box[];
+  ladders: Box[];
+}
+
+export interface World {
+  /** The SHA-256 of its pack. */
+  pack: string;
+  tickRate: number;
+  viewRadiusM: number;
+  eyeHeightM: number;
+  /** The table `[movement]` of the world file, with its keys. */
+  movement: Record<string, number>;
+  /** The game's own tables. */
+  data: Record<string, unknown>;
+  maps: WorldMap[];
+}
+
+/** A map's level, one of its platforms, or the solid of a kind. */
+export type Mesh = { map: string; platform?: string } | { kind: string };
+
+/** Totals since the player joined, and the present state of the link. */
+export interface Stats {
+  ticks: number;
+  /** Comparisons of the prediction with the server's state. */
+  checks: number;
+  /** Those that failed. */
+  corrections: number;
+  toleratedChecks: number;
+  snaps: number;
+  handoffs: number;
+  resumes: number;
+  snapshots: number;
+  starvedTicks: number;
+  distanceM: number;
+  maxSnapshotGapMs: number;
+  bytesDown: number;
+  bytesUp: number;
+  dropped: number;
+  playedS: number;
+  roundTripMs: number;
+  /** From 0 to 1. */
+  lossDown: number;
+  lossUp: number;
+  bufferTicks: number;
+  drawDelayMs: number;
+  abilities: number;
+  surprises: number;
+  riddenTicks: number;
+  worldChanges: number;
+}
+
+/** Lag and loss that the client adds to its own datagrams, to try a game on a bad link. */
+export interface Link {
+  roundTripMs: number;
+  /** From 0 to 1, each way. */
+  loss: number;
+}
+
+/** What a listener is given, by the name of its event. */
+export interface Events<GameEvent = unknown> {
+  /** The player is in the world, for the first time. */
+  joined: void;
+  /** The stream started again. Messages that were on their way may be lost, and all entities enter afresh. */
+  restarted: void;
+  /** The session goes on over another connection, with nothing lost. */
+  resumed: void;
+  /** No gateway answers. A client whose `token` is no function needs another, through `offerToken`. */
+  needToken: void;
+  /** The player is now run by this zone. */
+  zone: number;
+  /** The server put the player somewhere. */
+  snapped: "spawn" | "teleport" | "authority" | "rejected" | "recovery" | "starved" | "overrun";
+  /** A prediction was wrong, and has been replayed. */
+  corrected: { predicted: Motion; server: Motion; distanceM: number; description: string };
+  game: GameEvent;
+  /** An operator's words for everyone. */
+  broadcast: string;
+  /** The player has just used the ability of this name, by its own prediction. */
+  used: string;
+  entered: Entity;
+  left: Entity;
+  /** A field of an entity in view, or of the player's own, has a new value. */
+  changed: { id: EntityId; field: string; value: FieldValue };
+  /** The player stands still until the server's world has been downloaded. */
+  waitingForWorld: void;
+  /** `client.world` is another. */
+  worldChanged: void;
+  /** The session is over. This is the last event. */
+  disconnected: DisconnectError;
+}
