@@ -78,13 +78,13 @@ def headcount(playing: int, players: int) -> str:
     return str(players) if playing == players else f"{playing} of {players}"
 
 
-def measure(world: str, players: int, setup: Setup = CURRENT) -> Json:
+def measure(world: str, players: int, setup: Setup = CURRENT, **bot_flags: str) -> Json:
     """The bots' report of their whole run, with the servers' figures for the window. Costs are per player-tick."""
     with cluster(world, setup=setup) as site:
         services = site.live("zone") + site.live("gateway")
         pids = [service.process.pid for service in services]
         empty_kib = sum(map(resident_kib, pids))
-        with site.bots(players) as report:
+        with site.bots(players, False, **bot_flags) as report:
             time.sleep(WARM_UP_S)
             before = [Sample(service) for service in services]
             time.sleep(WINDOW_S)
