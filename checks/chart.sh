@@ -93,18 +93,23 @@ holds "a host is announced, and only an ip is requested" '
   [kind("Service").spec | select(.type == "LoadBalancer").loadBalancerIP] == [null, "192.0.2.2"]'
 
 validate "$chart" --set gateway.web.enabled=true --set-json 'secrets.second={"name":"next","key":"secret"}'
-holds "each gateway serves worlds beside its game port, and says so" '
+holds "each gateway has its web port for both TCP and UDP" '
   (kind("Service").spec | select(.type == "NodePort").ports | map([.protocol, .targetPort, .nodePort])
-   == [["UDP", 7777, .[0].port], ["TCP", 7778, .[0].port]]),
-  (pod("gateway").containers[0] | (.command[2] | contains(" --public-web=")),
-   any(.env[]; . == {name: "TICKMESH_WEB", value: "0.0.0.0:7778"})),
-  ([kind("NetworkPolicy").spec.ingress[] | select(.from == null).ports[].port] == [7777, 7778])'
+   == [["UDP", 7777, .[0].port], ["TCP", 7778, .[0].port + 1000], ["UDP", 7778, .[0].port + 1000]]),
+  ([kind("NetworkPolicy").spec.ingress[] | select(.from == null).ports[].port] == [7777, 7778, 7778])'
 holds "every service accepts the second secret" '
   pod("").containers[0] | any(.env[]; .name == "TICKMESH_SECOND_SECRET" and .valueFrom.secretKeyRef.name == "next")'
-validate "$chart" --set gateway.web.enabled=true,gateway.web.publicUrl=https://cdn.example.com/game
-holds "behind a CDN, one Service has the web side of all gateways" '
-  ([kind("Service") | select(any(.spec.ports[]; .targetPort == 7778)).spec.type] == ["ClusterIP"]),
-  (pod("gateway").containers[0] | any(.env[]; . == {name: "TICKMESH_PUBLIC_WEB", value: "https://cdn.example.com/game"}))'
+validate "$chart" -f "$sets/hosts.yaml" --set-json 'gateway.web={"enabled":true,"tlsSecretName":"web",
+  "packsUrl":"https://cdn.example.com","origins":["https://a.example","https://b.example"]}'
+holds "gateways have the certificate, the origins and the CDN, and one Service has all their packs" '
+  ([kind("Service").spec | select(.ports[0].targetPort == 7778).type] == ["ClusterIP"]),
+  (pod("gateway") | any(.volumes[]; .secret.secretName == "web")),
+  (pod("gateway").containers[0].env | from_entries | [.TICKMESH_WEB_CERT, .TICKMESH_WEB_ORIGIN, .TICKMESH_PUBLIC_PACKS]
+   == ["/etc/tickmesh/web/tls.crt", "https://a.example,https://b.example", "https://cdn.example.com"])'
+mapfile -t second < <(jq -r '.items[] | select(.kind == "StatefulSet").spec.template.spec.containers[0]
+  | .command + .args | .[] | sub("exec tickmesh"; "echo")' "$work/objects.json")
+[[ $(POD_NAME=gateway-1 "${second[@]}") == *=second.example.com:7777*--public-web=https://second.example.com:8777 ]] ||
+  fail "the second gateway does not announce its own web address"
 
 # recipe HEADING [COUNT]: validates the first blocks of values under that heading of the manual, merged in order.
 recipe() {
@@ -170,6 +175,8 @@ refused "/addresses/0/host" validate "$chart" \
   --set-json 'gateway.addresses=[{"host":"a.example:1","port":1},{"port":2}]'
 refused "repeats a.example port 1" validate "$chart" -f "$sets/hosts.yaml" \
   --set-json 'gateway.addresses=[{"host":"a.example","port":1},{"host":"a.example","port":1}]'
+refused "repeats node port 30778" validate "$chart" --set gateway.web.enabled=true \
+  --set-json 'gateway.addresses=[{"port":30777,"webPort":30778},{"port":30778}]'
 refused "needs an ip" validate "$chart" --set gateway.service.type=LoadBalancer
 refused "has only 2 entries" validate "$chart" --set gateway.replicas=3
 

@@ -15,6 +15,6 @@ COPY --from=build --chown=65532:65532 /empty /var/cache/tickmesh
 ENV TICKMESH_CACHE=/var/cache/tickmesh
 # A number, since Kubernetes cannot tell that a name is not root.
 USER 65532:65532
-EXPOSE 7700 7777/udp 7778 7780
+EXPOSE 7700 7777/udp 7778 7778/udp 7780
 ENTRYPOINT ["tickmesh"]
 CMD ["--help"]

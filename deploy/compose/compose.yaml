@@ -60,18 +60,18 @@ services:
     <<: *tickmesh
     command:
       [gateway, --control=http://control:7700, --udp=0.0.0.0:7777, --public-udp=127.0.0.1:7777, --web=0.0.0.0:7778,
-       --public-web=http://127.0.0.1:7777]
+       --public-web=http://127.0.0.1:8777]
     environment: *environment
-    ports: ["127.0.0.1:7777:7777/udp", "127.0.0.1:7777:7778"]
+    ports: ["127.0.0.1:7777:7777/udp", "127.0.0.1:8777:7778", "127.0.0.1:8777:7778/udp"]
     depends_on: [zone]
 
   gateway-1:
     <<: *tickmesh
     command:
       [gateway, --control=http://control:7700, --udp=0.0.0.0:7777, --public-udp=127.0.0.1:7778, --web=0.0.0.0:7778,
-       --public-web=http://127.0.0.1:7778]
+       --public-web=http://127.0.0.1:8778]
     environment: *environment
-    ports: ["127.0.0.1:7778:7777/udp", "127.0.0.1:7778:7778"]
+    ports: ["127.0.0.1:7778:7777/udp", "127.0.0.1:8778:7778", "127.0.0.1:8778:7778/udp"]
     depends_on: [zone]
 
   prometheus:

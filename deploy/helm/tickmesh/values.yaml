@@ -87,9 +87,10 @@ zone:
   affinity: {}
 
 gateway:
-  # The public UDP address of each gateway, as {host, ip, port, annotations}. At least two, so that one can take the
-  # other's clients. A gateway announces `host`, a DNS name in lower case, or else `ip`, or else its node's IP. Under
-  # NodePort, `port` is the node port. A gateway whose `host` does not resolve exits, and is restarted until it does.
+  # The public UDP address of each gateway, as {host, ip, port, webPort, annotations}. At least two, so that one can
+  # take the other's clients. `webPort` is 1000 above `port` unless you give it. A gateway announces `host`, a DNS
+  # name in lower case, or else `ip`, or else its node's IP. Under NodePort, the ports are node ports. A gateway whose
+  # `host` does not resolve exits, and is restarted until it does.
   addresses:
     - port: 30777
     - port: 30778
@@ -100,13 +101,17 @@ gateway:
   # installed, so there empty is OrderedReady: set Parallel. docs/kubernetes.md shows how to switch a running world.
   podManagementPolicy: ""
   maxClients: 20000
-  # Serves worlds to clients over HTTP. Without it, no client can follow a published change of geometry.
+  # Serves worlds, WebSocket and WebTransport at each gateway's `webPort`, over both TCP and UDP. Without it no browser
+  # can play, and no client can follow a published change of geometry.
   web:
     enabled: false
-    # The URL of a CDN or an Ingress that you put in front of the Service NAME-web. If it is empty, each gateway serves
-    # at its own address, on the TCP port with the number of its UDP port.
-    publicUrl: ""
-    # What one address may download in a minute. Behind a publicUrl, many players share an address, so set 0 for no limit.
+    # A Secret with tls.crt and tls.key for every gateway's `host`. A page on HTTPS needs that for WebSocket and packs.
+    tlsSecretName: ""
+    # The origins of your pages, such as https://play.example.com.
+    origins: []
+    # The URL of a CDN or an Ingress that you put in front of the Service NAME-packs. Empty has each gateway serve them.
+    packsUrl: ""
+    # What one address may download in a minute. Behind a packsUrl, many players share an address, so set 0 for no limit.
     mibPerMinute: 256
   service:
     # NodePort or LoadBalancer.

@@ -76,18 +76,37 @@ GATEWAYS = Board(
         [
             graph(
                 "Web requests",
-                "Requests for packs by HTTP status. 429 and refused connections are addresses at their limit.",
+                "By HTTP status. 101 is a WebSocket, and 429 an address at its limit.",
                 "reqps",
-                {
-                    "{{status}}": rate("gateway_web_requests", "status"),
-                    "refused connections": rate("gateway_web_refused_connections"),
-                },
+                {"{{status}}": rate("gateway_web_requests", "status")},
             ),
             graph(
                 "Pack downloads",
                 "What clients and CDNs ask the gateways for. It peaks at each publish.",
                 "bps",
                 {"packs": f"8 * {rate('gateway_web_bytes')}"},
+            ),
+        ],
+        [
+            graph(
+                "Browsers",
+                "Open connections. WebSocket is the fallback, so a high share of it means that UDP does not get through.",
+                "short",
+                {"{{transport}}": total(series("gateway_tunnels"), "transport")},
+                stacked=True,
+            ),
+            graph(
+                "Connections closed for a fault",
+                "A rise in origin after a release means that --web-origin lacks the page.",
+                "ops",
+                {"{{reason}}": rate("gateway_web_closed", "reason")},
+                stacked=True,
+            ),
+            graph(
+                "Drops in tunnels",
+                "Down is snapshots for a stalled connection, and up is a client that sends too fast.",
+                "pps",
+                {"{{direction}}": rate("gateway_tunnel_dropped", "direction")},
             ),
         ],
         links("gateway_clients"),

@@ -65,7 +65,12 @@ kubectl -n {{ .Release.Namespace }} delete statefulset {{ include "tickmesh.name
 {{ .host | default .ip | default "$(NODE_IP)" }}:{{ int .port }}
 {{- end }}
 
-{{/* Not empty if each gateway serves worlds at its own public address. */}}
-{{- define "tickmesh.hasOwnWeb" -}}
-{{ if and (.Values.gateway.web).enabled (not .Values.gateway.web.publicUrl) }}true{{ end }}
+{{/* Takes one of gateway.addresses. */}}
+{{- define "tickmesh.webPort" -}}
+{{ .webPort | default (add .port 1000) | int }}
+{{- end }}
+
+{{/* The Secret with the certificate of the gateways' web side, if they have one. */}}
+{{- define "tickmesh.webSecret" -}}
+{{ if (.Values.gateway.web).enabled }}{{ .Values.gateway.web.tlsSecretName }}{{ end }}
 {{- end }}

@@ -57,6 +57,10 @@ spec:
     - name: world
       {{- toYaml $.Values.world.volume | nindent 6 }}
     {{- end }}
+    {{- if and (eq $component "gateway") (include "tickmesh.webSecret" $) }}
+    - name: web-tls
+      secret: {secretName: {{ include "tickmesh.webSecret" $ | quote }}, defaultMode: 0440}
+    {{- end }}
     {{- if eq $component "zone" }}
     - name: mesh-cache
       {{- $own.cacheVolume | default (dict "emptyDir" (dict)) | toYaml | nindent 6 }}
@@ -98,6 +102,9 @@ volumeMounts:
   {{- if and $.Values.world.volume (ne $component "gateway") }}
   - {name: world, mountPath: /world, readOnly: true}
   {{- end }}
+  {{- if and (eq $component "gateway") (include "tickmesh.webSecret" $) }}
+  - {name: web-tls, mountPath: /etc/tickmesh/web, readOnly: true}
+  {{- end }}
   {{- if eq $component "zone" }}
   - {name: mesh-cache, mountPath: /var/cache/tickmesh}
   {{- end }}
@@ -119,8 +126,15 @@ env:
 {{- if and (eq $component "gateway") ($.Values.gateway.web).enabled }}
   {{- $_ := set $plain "WEB" "0.0.0.0:7778" }}
   {{- $_ := set $plain "WEB_MIB_PER_MINUTE" (dig "mibPerMinute" 256 $.Values.gateway.web | int) }}
-  {{- with $.Values.gateway.web.publicUrl }}
-    {{- $_ := set $plain "PUBLIC_WEB" . }}
+  {{- with $.Values.gateway.web.packsUrl }}
+    {{- $_ := set $plain "PUBLIC_PACKS" . }}
+  {{- end }}
+  {{- with $.Values.gateway.web.origins }}
+    {{- $_ := set $plain "WEB_ORIGIN" (join "," .) }}
+  {{- end }}
+  {{- if include "tickmesh.webSecret" $ }}
+    {{- $_ := set $plain "WEB_CERT" "/etc/tickmesh/web/tls.crt" }}
+    {{- $_ := set $plain "WEB_KEY" "/etc/tickmesh/web/tls.key" }}
   {{- end }}
 {{- end }}
 {{- if eq $component "control" }}

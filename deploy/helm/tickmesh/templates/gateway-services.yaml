@@ -1,16 +1,19 @@
 {{- $service := .Values.gateway.service }}
 {{- $isBalanced := eq $service.type "LoadBalancer" }}
 {{- $taken := dict }}
+{{- $hasWeb := (.Values.gateway.web).enabled | default false }}
 {{- range $index, $address := .Values.gateway.addresses }}
 {{- if and $isBalanced (not .ip) (not .host) }}
 {{- fail (printf "gateway.addresses[%d] needs an ip or a host: that of its load balancer" $index) }}
 {{- end }}
 {{- range $place := ternary (list .ip .host | compact) (list "node") $isBalanced }}
-{{- $key := printf "%s port %d" $place (int $address.port) }}
+{{- range $port := ternary (list $address.port (include "tickmesh.webPort" $address)) (list $address.port) $hasWeb }}
+{{- $key := printf "%s port %d" $place (int $port) }}
 {{- if hasKey $taken $key }}
 {{- fail (printf "gateway.addresses[%d] repeats %s: each gateway needs its own" $index $key) }}
 {{- end }}
 {{- $_ := set $taken $key true }}
+{{- end }}
 {{- end }}
 ---
 apiVersion: v1
@@ -43,13 +46,13 @@ spec:
       {{- if not $isBalanced }}
       nodePort: {{ int .port }}
       {{- end }}
-    {{- if include "tickmesh.hasOwnWeb" $ }}
-    - name: web
-      protocol: TCP
-      port: {{ int .port }}
+    {{- range $name, $protocol := ternary (dict "web" "TCP" "webtransport" "UDP") (dict) $hasWeb }}
+    - name: {{ $name }}
+      protocol: {{ $protocol }}
+      port: {{ include "tickmesh.webPort" $address }}
       targetPort: 7778
       {{- if not $isBalanced }}
-      nodePort: {{ int .port }}
+      nodePort: {{ include "tickmesh.webPort" $address }}
       {{- end }}
     {{- end }}
 {{- end }}

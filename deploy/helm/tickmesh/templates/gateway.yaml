@@ -1,5 +1,6 @@
 {{- $self := list . "gateway" }}
 {{- $addresses := .Values.gateway.addresses }}
+{{- $hasWeb := (.Values.gateway.web).enabled }}
 {{- $replicas := .Values.gateway.replicas | default (len $addresses) | int }}
 {{- if gt $replicas (len $addresses) }}
 {{- fail (printf "gateway.replicas is %d, but gateway.addresses has only %d entries" $replicas (len $addresses)) }}
@@ -21,7 +22,7 @@ spec:
     {{- include "tickmesh.pod" $self | nindent 4 }}
       containers:
         - {{ include "tickmesh.container" $self | indent 10 | trim }}
-          # Gateway N takes argument N. Kubernetes cannot pick a value by a pod's ordinal, so a shell does.
+          # Gateway N takes argument N of each list. Kubernetes cannot pick a value by a pod's ordinal, so a shell does.
           command:
             - /bin/sh
             - -ec
@@ -29,19 +30,26 @@ spec:
               shift "${POD_NAME##*-}";
               exec tickmesh gateway --udp=0.0.0.0:7777 --public-udp="$1"
               --max-clients={{ int .Values.gateway.maxClients }}
-              {{- if include "tickmesh.hasOwnWeb" . }}
-              --public-web="http://$1"
+              {{- if $hasWeb }}
+              --public-web="${{ "{" }}{{ add (len $addresses) 1 }}}"
               {{- end }}
             - gateway
           args:
             {{- range $addresses }}
             - {{ include "tickmesh.publicUdp" . | quote }}
             {{- end }}
+            {{- if $hasWeb }}
+            {{- $scheme := include "tickmesh.webSecret" . | empty | ternary "http" "https" }}
+            {{- range $addresses }}
+            - "{{ $scheme }}://{{ .host | default .ip | default "$(NODE_IP)" }}:{{ include "tickmesh.webPort" . }}"
+            {{- end }}
+            {{- end }}
           ports:
             - {name: game, containerPort: 7777, protocol: UDP}
             - {name: http, containerPort: 7780}
-            {{- if (.Values.gateway.web).enabled }}
+            {{- if $hasWeb }}
             - {name: web, containerPort: 7778}
+            - {name: webtransport, containerPort: 7778, protocol: UDP}
             {{- end }}
           # Takes longer to fail than a drain takes: a proxy may forget the UDP flows of a pod that is not ready.
           readinessProbe:

@@ -16,7 +16,7 @@ spec:
     {{- if eq $component "gateway" }}
     - ports: [{port: 7777, protocol: UDP}]
     {{- if ($.Values.gateway.web).enabled }}
-    - ports: [{port: 7778, protocol: TCP}]
+    - ports: [{port: 7778, protocol: TCP}, {port: 7778, protocol: UDP}]
     {{- end }}
     {{- else }}
     - ports: [{port: 7700}]
