@@ -13,7 +13,7 @@ use tickmesh_world::{Map, Movement};
 use crate::mesh::Mesh;
 
 /// Raised whenever a mesh comes out otherwise, or is stored otherwise.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The meshes of one process.
 #[derive(Default)]

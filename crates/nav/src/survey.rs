@@ -136,7 +136,7 @@ impl Survey {
         let mut open_edges = FxHashMap::<_, i32>::default();
         for triangle @ &[a, b, c] in triangles {
             if !body.is_ground(triangle) {
-                self.mark_rough(bounds(triangle), body);
+                self.mark_rough(triangle, body);
                 continue;
             }
             let [b, c] = if (b - a).xz().perp_dot((c - a).xz()) > 0.0 { [b, c] } else { [c, b] };
@@ -148,37 +148,53 @@ impl Survey {
         }
         for ((from, to), _) in open_edges.into_iter().filter(|&(_, count)| count != 0) {
             let [from, to] = [from, to].map(|end| Vec3::from(end.map(f32::from_bits)));
-            self.mark_rough((from.min(to), from.max(to)), body);
+            self.mark_rough(&[from, to, to], body);
         }
     }
 
-    fn mark_rough(&mut self, (min, max): (Vec3, Vec3), body: &Footing) {
-        let reach_m = body.radius_m() + self.cell_m / 2.0;
+    fn mark_rough(&mut self, triangle: &Triangle, body: &Footing) {
+        let ((min, max), reach_m) = (bounds(triangle), body.radius_m() + self.cell_m / 2.0);
         let [low, high] = [min.xz() - reach_m, max.xz() + reach_m].map(|corner| (corner - self.origin) / self.cell_m);
-        for z in between(low.y, high.y, WIDTH) {
-            for x in between(low.x, high.x, WIDTH) {
-                self.is_rough[z * WIDTH + x] = true;
+        let (columns, rows) = (between(low.x, high.x, WIDTH), between(low.y, high.y, WIDTH));
+        for [x, z] in self.blocks_near(triangle, body) {
+            let cut =
+                |cells: &Range<usize>, block: usize| cells.start.max(block * BLOCK)..cells.end.min((block + 1) * BLOCK);
+            for row in cut(&rows, z) {
+                for column in cut(&columns, x) {
+                    self.is_rough[row * WIDTH + column] = true;
+                }
             }
         }
     }
 
     /// For each block, the triangles that a body in it can touch.
     fn blocks(&self, triangles: &[Triangle], body: &Footing) -> Vec<Vec<Triangle>> {
-        let (block_m, reach_m) = (BLOCK as f32 * self.cell_m, body.radius_m() + self.cell_m);
-        // From a block's first cell.
-        let (before_m, after_m) = (reach_m, block_m - self.cell_m + reach_m);
         let mut blocks = vec![Vec::new(); BLOCKS * BLOCKS];
         for triangle in triangles {
-            let (min, max) = bounds(triangle);
-            let low = (min.xz() - after_m - self.origin) / block_m;
-            let high = (max.xz() + before_m - self.origin) / block_m;
-            for z in between(low.y, high.y, BLOCKS) {
-                for x in between(low.x, high.x, BLOCKS) {
-                    blocks[z * BLOCKS + x].push(*triangle);
-                }
+            for [x, z] in self.blocks_near(triangle, body) {
+                blocks[z * BLOCKS + x].push(*triangle);
             }
         }
         blocks
+    }
+
+    /// Those in which a body can touch a triangle. A long, thin one is far from most of the blocks in its bounds.
+    fn blocks_near(&self, triangle: &Triangle, body: &Footing) -> impl Iterator<Item = [usize; 2]> + use<> {
+        let block_m = BLOCK as f32 * self.cell_m;
+        let half_m = (block_m - self.cell_m) / 2.0;
+        // In blocks, from the middle of the first.
+        let corners @ [a, b, c] = triangle.map(|corner| (corner.xz() - self.origin - half_m) / block_m);
+        let reach = (half_m + body.radius_m() + self.cell_m) / block_m;
+        let bands = [b - a, c - b, a - c].map(|edge| {
+            let (normal, slack) = (edge.perp(), reach * edge.abs().element_sum());
+            let depths = Vec3::from(corners.map(|corner| corner.dot(normal)));
+            (normal, depths.min_element() - slack..=depths.max_element() + slack)
+        });
+        let (low, high) = (a.min(b).min(c) - reach, a.max(b).max(c) + reach);
+        let all = between(low.y, high.y, BLOCKS).flat_map(move |z| between(low.x, high.x, BLOCKS).map(move |x| [x, z]));
+        all.filter(move |&[x, z]| {
+            bands.iter().all(|(normal, band)| band.contains(&normal.dot(Vec2::new(x as f32, z as f32))))
+        })
     }
 
     /// Joins a cell's places to those of the next cell along each axis.
