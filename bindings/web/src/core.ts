@@ -61,7 +61,7 @@ export class Core {
     try {
       this.#exports.tickmesh_call(json.length);
     } catch (trap) {
-      throw new Error(`the client failed: ${this.#reply().Err ?? trap}`);
+      throw new Error(`the client failed: ${this.#reply().Err ?? trap}`, { cause: trap });
     }
     const reply = this.#reply();
     if (reply.Err !== undefined) throw new Error(reply.Err);

@@ -482,6 +482,9 @@ async function get(path) {
   }
 }
 
+// This makes it a module, which may await.
+export {};
+
 requestAnimationFrame(drawFrame);
 for (let lastHeard = "", levelsPack = /** @type {string | null} */ (null); ; ) {
   try {
@@ -500,4 +503,3 @@ for (let lastHeard = "", levelsPack = /** @type {string | null} */ (null); ; ) {
   const wait = document.body.dataset.state === "live" ? Math.max(POLL_MS, dots.size / 10) : RETRY_MS;
   await new Promise((done) => setTimeout(() => requestAnimationFrame(done), wait));
 }
-export {};
