@@ -132,7 +132,7 @@ test("in haven it has abilities, platforms, projectiles, others and the game's m
       platforms: client.platforms.map((it) => client.triangles({ map: "main", platform: it.name }).length > 0),
       name: client.me.fields.name,
       ground:
-        client.castRay({ ...client.pose.position, y: client.pose.position.y + 2 }, { x: 0, y: -5, z: 0 }, 9) < 2.1,
+        client.castRay({ ...client.pose.position, y: client.pose.position.y + 2 }, { x: 0, y: -5, z: 0 }, 9) > 1.9,
       kinds:
         [...client.entities.values()].every((it) => client.kinds.some((kind) => kind.name === it.kind)) &&
         client.entities.size > 0,
@@ -181,8 +181,39 @@ test("a client that cannot join says why", async (t) => {
   await rig.gateway();
   assert.match(await refusal({}, "elsewhere.test"), /^unreachable: .*--web-origin/);
   assert.match(await refusal({ wasm: wasmUrl("air_jump") }), /^movement_mismatch/);
-  assert.match(await refusal({ token: "AAAA" }), /not a usable connect token/);
+  assert.match(await refusal({ token: "AAAA" }), /^no_token: .*no connect token/);
   assert.match(await refusal({ token: "not base64!" }), /^no_token/);
+});
+
+test("a slow login and a slow WebSocket still join, entities enter once, and a panic ends the session", async (t) => {
+  const rig = new Rig(t);
+  await rig.dev("--world field:40 --bots 2");
+  const page = await rig.page(await rig.site());
+  const found = await page.evaluate(async () => {
+    const { connect } = await import("/bindings/web/dist/index.js");
+    const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+    window.WebSocket = class extends WebSocket {
+      set onopen(listener) {
+        super.onopen = () => pause(3500).then(listener);
+      }
+    };
+    let isBroken = false;
+    const instantiate = WebAssembly.instantiate;
+    WebAssembly.instantiate = async (module) => {
+      const { exports } = await instantiate(module);
+      // JSON that is longer than its request makes the Rust side panic.
+      return { exports: { ...exports, tickmesh_call: (length) => exports.tickmesh_call(isBroken ? 1e9 : length) } };
+    };
+    const token = () => pause(12_500).then(async () => (await fetch("/login")).text());
+    const client = await connect({ token, transports: ["websocket"] });
+    const ids = [...client.entities.keys()];
+    client.on("entered", ({ id }) => ids.push(id));
+    while (client.stats.checks < 30 || client.entities.size < 2) await pause(20);
+    isBroken = true;
+    const { reason, message } = await new Promise((resolve) => client.on("disconnected", resolve));
+    return [ids.length, reason, message.includes("panicked"), client.abilities];
+  });
+  assert.deepEqual([found, rig.logins, page.errors], [[2, "internal", true, []], 1, []]);
 });
 
 test("an id that a number would round is a bigint, both ways", async (t) => {

@@ -35,7 +35,7 @@ test("the page walks, uses abilities, adds lag, keeps chat as text, and says why
   await page.getByText(/round trip +([3-9]\d\d|\d{4}) ms \(300 added\)/).waitFor();
   assert.match(await page.locator("#figures").textContent(), /transport +webtransport/);
 
-  await rig.admin("kick", String((await rig.admin("players")).players[0].id));
+  await rig.admin("kick", String((await rig.admin("players")).players[0].character_id));
   await page.getByText(/^Disconnected: /).waitFor();
   assert.deepEqual([await page.locator("b, i").count(), page.errors], [0, []]);
 });

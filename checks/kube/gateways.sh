@@ -140,6 +140,9 @@ check_gateways() {
   replaces_independently
   adopts helm rollback tickmesh 2 >/dev/null
   expect_policy OrderedReady
+  with_helm "$chart" --set gateway.web.enabled=true --server-side=true --force-conflicts
+  [[ $(kubectl get service tickmesh-gateway-0 -o 'jsonpath={.spec.ports[*].protocol}') == "UDP TCP UDP" ]] ||
+    fail "turning the web side on did not give a Service both of its ports"
   echo "ok: Helm upgrades release 1, switches it to Parallel and back, and keeps its Services"
   remove_world
 

@@ -1,15 +1,13 @@
-import { type Controls, encode, plain } from "./controls.js";
-import { Core, fromBase64, VERSION, type Wasm } from "./core.js";
-import { Download, type WantedPack } from "./download.js";
+import { type Controls, encode, finite, plain } from "./controls.js";
+import { Core, VERSION, type Wasm } from "./core.js";
+import { Download, isBlocked, type WantedPack } from "./download.js";
 import { moveEntities } from "./entities.js";
-import { describe, DisconnectError } from "./errors.js";
+import { describe, DisconnectError, SendError } from "./errors.js";
 import { stringify } from "./json.js";
+import { Login, toBytes, type Token } from "./login.js";
 import { Network } from "./network.js";
 import type { Datagram } from "./sockets.js";
 import type * as sdk from "./types.js";
-
-/** A connect token from your backend: its bytes, or those as base64. */
-export type Token = string | Uint8Array | ArrayBuffer;
 
 export interface Options {
   /** A function is called again whenever the session needs a new token. */
@@ -32,6 +30,7 @@ interface Frame {
   pose: sdk.Pose | null;
 }
 
+const TRANSPORTS: readonly sdk.Transport[] = ["webtransport", "websocket"];
 /** With no `update` for this long the client runs by itself, so that a hidden tab stays connected. */
 const UNATTENDED_MS = 50;
 /** After this long the player has let go of the controls. */
@@ -46,10 +45,6 @@ export function connect<Command = unknown, GameEvent = unknown>(options: Options
   return new Client<Command, GameEvent>(options).joined;
 }
 
-function toBytes(token: Token): Uint8Array {
-  return typeof token === "string" ? fromBase64(token) : new Uint8Array(token);
-}
-
 /** A player's session. `Command` and `GameEvent` are the game's own, as JSON. */
 export class Client<Command = unknown, GameEvent = unknown> {
   /** Settles once the player is in the world, or cannot be. Listeners that are added by then miss no game event. */
@@ -61,7 +56,8 @@ export class Client<Command = unknown, GameEvent = unknown> {
   readonly #entities = new Map<sdk.EntityId, sdk.Entity>();
   readonly #listeners = new Map<keyof sdk.Events, Set<(value: never) => void>>();
   readonly #lifetime = new AbortController();
-  readonly #startedAt = performance.now();
+  readonly #login: Login;
+  #startedAt = Infinity;
   #events: Frame["events"] = [];
   #session: { core: Core; network: Network } | undefined;
   #download: Download | undefined;
@@ -73,11 +69,18 @@ export class Client<Command = unknown, GameEvent = unknown> {
   #ranAt = performance.now();
   #failures = 0;
   #hasAnswer = false;
-  #isAskingForToken = false;
+  #isTelling = false;
 
   /** Starts connecting. Use this in place of {@link connect} to show progress meanwhile. */
   constructor(options: Options) {
     this.#options = options;
+    this.#login = new Login(options.token);
+    if (
+      options.transports &&
+      !(options.transports.length > 0 && options.transports.every((it) => TRANSPORTS.includes(it)))
+    ) {
+      throw new TypeError(`transports must have one or both of ${TRANSPORTS.join(" and ")}`);
+    }
     this.joined = new Promise((resolve, reject) => {
       this.on("joined", () => resolve(this));
       this.on("disconnected", reject);
@@ -105,12 +108,17 @@ export class Client<Command = unknown, GameEvent = unknown> {
 
   /** Starts an ability with the next input, and returns whether it is ready. */
   useAbility(name: string): boolean {
-    return this.#session?.core.call<boolean>({ useAbility: name }) ?? false;
+    return this.#liveCore()?.call<boolean>({ useAbility: name }) ?? false;
   }
 
-  /** Sends the game a command. Throws if it is too large, too many wait, or the client is not connected. */
+  /** Sends the game a command, or throws a {@link SendError}. */
   send(command: Command, { reliable = true } = {}): void {
-    this.#core().call({ sendCommand: { reliable } }, new TextEncoder().encode(stringify(command)));
+    if (command === undefined) throw new TypeError("a command must be JSON, and this is undefined");
+    const core = this.#liveCore();
+    if (!core) throw new SendError("not_connected", "the client is not connected");
+    const json = new TextEncoder().encode(stringify(command));
+    const refusal = core.call<SendError | null>({ sendCommand: { reliable } }, json);
+    if (refusal) throw new SendError(refusal.reason, refusal.message);
   }
 
   /** Answers the event `needToken`. */
@@ -198,8 +206,8 @@ export class Client<Command = unknown, GameEvent = unknown> {
   }
 
   /** One entity in view as it is now, which may be the player's own or a projectile. */
-  entity(id: sdk.EntityId): sdk.Entity | null {
-    return this.#read({ entity: id }, null);
+  entity(id: sdk.EntityId | null): sdk.Entity | null {
+    return id === null ? null : this.#read({ entity: id }, null);
   }
 
   /** Doors far from the player read as closed. */
@@ -210,17 +218,33 @@ export class Client<Command = unknown, GameEvent = unknown> {
   /** How far a ray goes before it meets the level, a closed door, a platform or a solid. */
   castRay(origin: sdk.Vector, direction: sdk.Vector, rangeM: number): number | null {
     return this.#read(
-      { castRay: { origin: plain(origin), direction: plain(direction), rangeM: Math.min(rangeM, 1e9) } },
+      { castRay: { origin: plain(origin), direction: plain(direction), rangeM: finite(rangeM) } },
       null,
     );
   }
 
+  /** Whether none of those is between two points. */
+  isClear(from: sdk.Vector, to: sdk.Vector): boolean {
+    return this.#read({ isClear: [plain(from), plain(to)] }, false);
+  }
+
+  /** Where a character would stand at about a position, if it has ground and room there. */
+  standingPlace(near: sdk.Vector): sdk.Vector | null {
+    return this.#read({ standingPlace: plain(near) }, null);
+  }
+
   /** The x, y and z of each corner, with three corners to a triangle, counter-clockwise from outside. */
   triangles(of: sdk.Mesh): Float32Array {
-    const triangles =
-      "kind" in of ? { solid: of.kind } : of.platform ? { platform: [of.map, of.platform] } : { level: of.map };
+    let triangles: object;
+    if ("kind" in of) triangles = { solid: of.kind };
+    else if ("mesh" in of) triangles = { named: of.mesh };
+    else triangles = of.platform ? { platform: [of.map, of.platform] } : { level: of.map };
     this.#core().call({ triangles });
     return new Float32Array(this.#core().bytes());
+  }
+
+  #liveCore(): Core | undefined {
+    return this.#session?.core.failure ? undefined : this.#session?.core;
   }
 
   #core(): Core {
@@ -229,36 +253,23 @@ export class Client<Command = unknown, GameEvent = unknown> {
   }
 
   #read<T>(query: string | object, otherwise: T): T {
-    return this.#session ? this.#session.core.call<T>({ read: query }) : otherwise;
-  }
-
-  async #getToken(): Promise<Uint8Array> {
-    const { token } = this.#options;
-    try {
-      return toBytes(typeof token === "function" ? await token() : token);
-    } catch (error) {
-      throw new DisconnectError("no_token", `the login gave no token: ${describe(error)}`);
-    }
+    return this.#liveCore()?.call<T>({ read: query }) ?? otherwise;
   }
 
   async #start(): Promise<void> {
-    const {
-      transports = ["webtransport", "websocket"],
-      pack = new Uint8Array(),
-      wasm,
-      toleranceM,
-      patienceS,
-    } = this.#options;
-    const [core, token] = await Promise.all([Core.load(wasm), this.#getToken()]);
+    const { transports = TRANSPORTS, pack = new Uint8Array(), wasm, toleranceM, patienceS } = this.#options;
+    const [core, token] = await Promise.all([Core.load(wasm), this.#login.getToken()]);
     if (this.#goodbye) return;
-    const options = { version: VERSION, nowMs: performance.now(), tokenBytes: token.length, toleranceM, patienceS };
+    this.#startedAt = performance.now();
+    const options = { version: VERSION, nowMs: this.#startedAt, tokenBytes: token.length, toleranceM, patienceS };
     core.call({ connect: options }, token, pack);
     const network = new Network(core, transports, this.link, {
       receive: (path, datagram) => this.#receive(path, datagram),
       fail: (why) => this.#noteFailure(why),
     });
     this.#session = { core, network };
-    const [pulse, { signal }] = [setInterval(() => this.#runIfUnattended(), PULSE_MS), this.#lifetime];
+    const { signal } = this.#lifetime;
+    const pulse = setInterval(() => this.#runIfUnattended(), PULSE_MS);
     signal.addEventListener("abort", () => clearInterval(pulse));
     addEventListener("pagehide", () => this.disconnect(), { signal });
     this.#runIfUnattended();
@@ -270,27 +281,39 @@ export class Client<Command = unknown, GameEvent = unknown> {
     if (performance.now() - this.#ranAt > ABSENT_MS) this.#runIfUnattended();
     if (this.#goodbye) return;
     this.#hasAnswer = true;
-    this.#core().call({ receive: { nowMs: performance.now(), path } }, datagram);
+    this.#guard(() => this.#core().call({ receive: { nowMs: performance.now(), path } }, datagram));
     this.#runIfUnattended();
   }
 
   #runIfUnattended(): void {
-    const [absence, { yaw, pitch }] = [performance.now() - this.#updatedAt, this.#controls];
+    const absence = performance.now() - this.#updatedAt;
     if (absence < UNATTENDED_MS) return;
+    const { yaw, pitch } = this.#controls;
     this.#run(absence < ABSENT_MS && !globalThis.document?.hidden ? this.#controls : { yaw, pitch });
+  }
+
+  /** A panic, as in a game's own movement function, ends the session. */
+  #guard(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      if (!this.#session?.core.failure) throw error;
+      this.#end(new DisconnectError("internal", this.#session.core.failure));
+    }
   }
 
   #run(controls: Controls): void {
     if (!this.#session || this.#goodbye) return;
     const { core, network } = this.#session;
     this.#ranAt = performance.now();
-    const frame = core.call<Frame>({ update: { nowMs: this.#ranAt, controls: encode(controls) } });
-    const rows = new Float64Array(core.bytes());
-    network.flush();
-    this.#pose = frame.pose;
-    this.#fetch(core, frame.wanted);
-    for (const [name, value] of frame.events) this.#events.push([name, this.#apply(name, value)]);
-    moveEntities(this.#entities, rows);
+    this.#guard(() => {
+      const frame = core.call<Frame>({ update: { nowMs: this.#ranAt, controls: encode(controls) } });
+      moveEntities(this.#entities, new Float64Array(core.bytes()));
+      network.flush();
+      this.#pose = frame.pose;
+      this.#events.push(...frame.events);
+      this.#fetch(core, frame.wanted);
+    });
     this.#tell();
     if (!this.#hasAnswer && this.#ranAt - this.#startedAt > ANSWER_MS) {
       this.#end(new DisconnectError("unreachable", "no gateway answers"));
@@ -298,7 +321,10 @@ export class Client<Command = unknown, GameEvent = unknown> {
   }
 
   #fetch(core: Core, wanted: WantedPack | null): void {
-    if (this.#download && this.#download.wanted.hash === wanted?.hash) {
+    if (wanted && isBlocked(wanted)) {
+      const why = "a page on HTTPS cannot download the world over HTTP; give the gateway --web-cert or --public-packs";
+      this.#end(new DisconnectError("unreachable", why));
+    } else if (this.#download && this.#download.wanted.hash === wanted?.hash) {
       this.#download.wanted = wanted;
     } else {
       this.#download?.cancel();
@@ -320,52 +346,61 @@ export class Client<Command = unknown, GameEvent = unknown> {
       if (entity) entity.fields[change.field] = change.value;
     } else if (name === "worldChanged") {
       this.#world = null;
-    } else if (name === "needToken") {
-      void this.#renewToken();
+    } else if (name === "needToken" && !this.#session?.network.isOpening) {
+      // Another login would replace a connection that may be about to open.
+      this.#renewToken();
     } else if (name === "disconnected") {
       const { reason, message, detail, retryAfterS } = value as DisconnectError;
-      return this.#stop(new DisconnectError(reason, message, detail, retryAfterS));
+      const problem = reason === "timed_out" && this.#login.problem ? `, and ${this.#login.problem}` : "";
+      this.#events = [];
+      return this.#goodbye ?? this.#stop(new DisconnectError(reason, message + problem, detail, retryAfterS));
     }
     return value;
   }
 
   #tell(): void {
+    if (this.#isTelling) return;
+    this.#isTelling = true;
     for (let event; (event = this.#events.shift());) {
-      const [name, value] = event;
-      if (name === "left" && !value) continue;
-      for (const listener of this.#listeners.get(name) ?? []) {
-        try {
-          listener(value as never);
-        } catch (error) {
-          reportError(error);
-        }
-      }
+      const [name] = event;
+      const value = this.#apply(...event);
+      if (name !== "left" || value) this.#emit(name, value);
       // Whoever awaits `joined` has yet to add its listeners.
-      if (name === "joined") return void setTimeout(() => this.#tell());
+      if (name === "joined") {
+        setTimeout(() => this.#tell());
+        break;
+      }
+    }
+    this.#isTelling = false;
+  }
+
+  #emit(name: keyof sdk.Events, value: unknown): void {
+    for (const listener of this.#listeners.get(name) ?? []) {
+      try {
+        listener(value as never);
+      } catch (error) {
+        reportError(error);
+      }
     }
   }
 
-  /** One that fails is tried again at the next `needToken`. */
-  async #renewToken(): Promise<void> {
-    if (typeof this.#options.token !== "function" || this.#isAskingForToken) return;
-    this.#isAskingForToken = true;
-    await this.#getToken()
-      .then((token) => this.offerToken(token))
-      .catch(() => {});
-    this.#isAskingForToken = false;
+  #renewToken(): void {
+    void this.#login.renew((token) => this.offerToken(token));
   }
 
   /** Once a gateway has answered, the client resumes by itself. Before that, another token may name a better one. */
   #noteFailure(why: string): void {
     if (this.#hasAnswer) return;
-    if (++this.#failures < MAX_FAILURES && typeof this.#options.token === "function") void this.#renewToken();
+    if (++this.#failures < MAX_FAILURES && this.#login.canRenew) this.#renewToken();
     else this.#end(new DisconnectError("unreachable", why));
   }
 
   #end(goodbye: DisconnectError): void {
     if (this.#goodbye) return;
-    this.#session?.core.call("disconnect");
-    this.#session?.network.flush();
+    if (this.#liveCore()) {
+      this.#core().call("disconnect");
+      this.#session?.network.flush();
+    }
     this.#events.push(["disconnected", this.#stop(goodbye)]);
     this.#tell();
   }

@@ -5,6 +5,8 @@ import type { Transport } from "./types.js";
 /** For the last datagrams, which are a logout's, to leave. */
 const LINGER_MS = 300;
 const DIAGNOSIS_MS = 2000;
+/** Enough for a head start and then TLS, on a link of 1 s. */
+const OPENING_MS = 6000;
 
 export interface Plan {
   address: WebAddress;
@@ -23,6 +25,7 @@ export class Connection {
   readonly #untried: Transport[];
   readonly #opening = new Set<Socket>();
   readonly #problems: string[] = [];
+  readonly #startedAt = performance.now();
   #socket: Socket | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
   /** The newest datagram, until a transport opens. */
@@ -36,6 +39,11 @@ export class Connection {
 
   get transport(): Transport | null {
     return this.#socket?.transport ?? null;
+  }
+
+  /** Whether it is still trying, and has not been for long. */
+  get isOpening(): boolean {
+    return this.#opening.size > 0 && performance.now() - this.#startedAt < OPENING_MS;
   }
 
   send(datagram: Datagram): void {

@@ -33,8 +33,8 @@ export interface Controls {
   helm?: Helm;
 }
 
-/** JSON has no NaN, which a game's arithmetic gives now and then. */
-const finite = (number = 0): number => (Number.isFinite(number) ? number : 0);
+/** JSON has no NaN or infinity, which a game's arithmetic gives now and then. */
+export const finite = (number = 0): number => Math.max(-1e30, Math.min(1e30, number || 0));
 
 /** An engine's own vector may have more fields, or getters. */
 export const plain = ({ x, y, z }: Vector): Vector => ({ x: finite(x), y: finite(y), z: finite(z) });

@@ -41,6 +41,7 @@ async function compile(wasm: Wasm | undefined): Promise<WebAssembly.Module> {
 /** One instance, which is one client. It is freed with its last reference. */
 export class Core {
   readonly #exports: Exports;
+  #failure: string | null = null;
 
   private constructor(instance: WebAssembly.Instance) {
     this.#exports = instance.exports as unknown as Exports;
@@ -50,8 +51,14 @@ export class Core {
     return new Core(await WebAssembly.instantiate(await compile(wasm)));
   }
 
+  /** The message of its panic. After one, it can do nothing more. */
+  get failure(): string | null {
+    return this.#failure;
+  }
+
   /** Throws the client's refusal, or the message of its panic. */
   call<T = void>(request: string | object, ...parts: Uint8Array[]): T {
+    if (this.#failure) throw new Error(this.#failure);
     const json = encoder.encode(stringify(request));
     let at = this.#exports.tickmesh_request(parts.reduce((sum, part) => sum + part.length, json.length)) >>> 0;
     for (const part of [json, ...parts]) {
@@ -61,7 +68,8 @@ export class Core {
     try {
       this.#exports.tickmesh_call(json.length);
     } catch (trap) {
-      throw new Error(`the client failed: ${this.#reply().Err ?? trap}`, { cause: trap });
+      this.#failure = `the client failed: ${this.#reply().Err ?? trap}`;
+      throw new Error(this.#failure, { cause: trap });
     }
     const reply = this.#reply();
     if (reply.Err !== undefined) throw new Error(reply.Err);

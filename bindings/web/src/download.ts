@@ -14,6 +14,12 @@ const MAX_RETRY_MS = 5000;
 const TIMEOUT_MS = 10_000;
 const MAX_PACK_BYTES = 256 << 20;
 
+/** Whether the browser would refuse every URL as mixed content. It trusts loopback. */
+export function isBlocked({ urls }: WantedPack): boolean {
+  const isPlain = (url: string) => /^http:\/\/(?!localhost[:/]|127\.|\[::1\])/.test(url);
+  return globalThis.location?.protocol === "https:" && urls.length > 0 && urls.every(isPlain);
+}
+
 /** Fetches one pack and gives it to the client. The browser's own cache keeps it for the next visit. */
 export class Download {
   /** Its URLs change as gateways come and go. */

@@ -1,12 +1,12 @@
 import type { Entity, EntityId, Stance, Vector } from "./types.js";
 
-/** The numbers in a row. `crates/client-web/src/session.rs` writes them. */
-const ROW = 18;
+/** Where each part is in an entity's row. `crates/client-web/src/session.rs` writes them. */
+const AT = { id: 0, tick: 2, stance: 3, platform: 4, position: 5, velocity: 8, newest: 11, rotation: 14, end: 18 };
 const STANCES: Stance[] = ["standing", "crouching", "swimming", "climbing"];
 
-function toId(high: number, low: number): EntityId {
-  const id = high * 2 ** 32 + low;
-  return Number.isSafeInteger(id) ? id : (BigInt(high) << 32n) | BigInt(low);
+function readId(rows: Float64Array, at: number): EntityId {
+  const id = rows[at] * 2 ** 32 + rows[at + 1];
+  return Number.isSafeInteger(id) ? id : (BigInt(rows[at]) << 32n) | BigInt(rows[at + 1]);
 }
 
 function read(rows: Float64Array, at: number, vector: Vector): void {
@@ -17,16 +17,16 @@ function read(rows: Float64Array, at: number, vector: Vector): void {
 
 /** Brings entities to this frame in place, so that a frame makes no object for them. */
 export function moveEntities(entities: ReadonlyMap<EntityId, Entity>, rows: Float64Array): void {
-  for (let at = 0; at < rows.length; at += ROW) {
-    const entity = entities.get(toId(rows[at + 17], rows[at]));
+  for (let row = 0; row < rows.length; row += AT.end) {
+    const entity = entities.get(readId(rows, row + AT.id));
     if (!entity) continue;
-    entity.newestTick = rows[at + 1];
-    entity.stance = STANCES[rows[at + 2]];
-    entity.platform = rows[at + 3] < 0 ? null : rows[at + 3];
-    read(rows, at + 4, entity.pose.position);
-    read(rows, at + 7, entity.pose.velocity);
-    read(rows, at + 10, entity.newestPosition);
-    read(rows, at + 13, entity.pose.rotation);
-    entity.pose.rotation.w = rows[at + 16];
+    entity.newestTick = rows[row + AT.tick];
+    entity.stance = STANCES[rows[row + AT.stance]];
+    entity.platform = rows[row + AT.platform] < 0 ? null : rows[row + AT.platform];
+    read(rows, row + AT.position, entity.pose.position);
+    read(rows, row + AT.velocity, entity.pose.velocity);
+    read(rows, row + AT.newest, entity.newestPosition);
+    read(rows, row + AT.rotation, entity.pose.rotation);
+    entity.pose.rotation.w = rows[row + AT.rotation + 3];
   }
 }

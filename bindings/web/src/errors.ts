@@ -1,5 +1,5 @@
 /**
- * Why a session ended. `unreachable` is that no connection opened, `no_token` that the `token` function failed, and
+ * Why a session ended. `unreachable` is that no connection opened, `no_token` that there was no usable token, and
  * `internal` that the client itself did. A later release may add more.
  */
 export type Reason =
@@ -37,6 +37,18 @@ export class DisconnectError extends Error {
     readonly detail = "",
     /** When another try may succeed. */
     readonly retryAfterS: number | null = null,
+  ) {
+    super(message);
+  }
+}
+
+/** A command was not sent. After `full`, the same may be sent later. */
+export class SendError extends Error {
+  override readonly name = "SendError";
+
+  constructor(
+    readonly reason: "too_large" | "full" | "not_connected",
+    message: string,
   ) {
     super(message);
   }

@@ -1,4 +1,5 @@
-export { Client, connect, type Options, type Token } from "./client.js";
+export { Client, connect, type Options } from "./client.js";
+export type { Token } from "./login.js";
 export { Buttons, type Controls, type Helm } from "./controls.js";
-export { DisconnectError, type Reason } from "./errors.js";
+export { DisconnectError, type Reason, SendError } from "./errors.js";
 export type * from "./types.js";

@@ -31,6 +31,10 @@ export class Network {
     return (path !== null && this.#connections.get(path)?.transport) || null;
   }
 
+  get isOpening(): boolean {
+    return [...this.#connections.values()].some((connection) => connection?.isOpening);
+  }
+
   /** Sends what waits, and closes the connections that are no longer needed. */
   flush(): void {
     for (let path: number | null; (path = this.#core.call("transmit")) !== null;) {

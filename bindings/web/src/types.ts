@@ -102,6 +102,13 @@ export interface Ability {
   castS: number;
   /** Until it happens, while it is being cast. */
   castLeftS: number | null;
+  /** How it moves its user. A sprint and an air jump follow their buttons. */
+  movement: "dash" | "charge" | "blink" | "leap" | "airJump" | "sprint" | null;
+  /** Whether walking or jumping ends its cast. */
+  needsStanding: boolean;
+  /** What it gives its user. */
+  modifier: { name: string; lastsS: number | null } | null;
+  projectile: { kind: string; speedMS: number } | null;
   /** By resource. */
   costs: Record<string, number>;
 }
@@ -118,7 +125,11 @@ export interface Modifier {
   name: string;
   /** It is null for one that lasts until the rules remove it. */
   leftS: number | null;
+  /** These three are factors. */
   speed: number;
+  gravity: number;
+  jump: number;
+  maxStacks: number;
   roots: boolean;
   stuns: boolean;
   mounts: boolean;
@@ -152,7 +163,8 @@ export interface Kind {
   name: string;
   shape: Shape;
   isSolid: boolean;
-  isProjectile: boolean;
+  /** How a projectile flies. */
+  ballistics: { gravityMS2: number; lifetimeS: number } | null;
   fields: { name: string; initial: FieldValue; ownerOnly: boolean }[];
 }
 
@@ -164,8 +176,8 @@ export interface WorldMap {
   doors: (Box & { name: string })[];
   markers: { id: string; name: string; position: Vector; yaw: number; properties: Record<string, unknown> }[];
   areas: (Box & { id: string; name: string; yaw: number; properties: Record<string, unknown> })[];
-  /** Their names. */
-  platforms: string[];
+  spawns: { position: Vector; yaw: number }[];
+  platforms: { name: string; stops: { position: Vector; yaw: number; waitS: number }[] }[];
   water: Box[];
   ladders: Box[];
 }
@@ -183,8 +195,8 @@ export interface World {
   maps: WorldMap[];
 }
 
-/** A map's level, one of its platforms, or the solid of a kind. */
-export type Mesh = { map: string; platform?: string } | { kind: string };
+/** A map's level, one of its platforms, the solid of a kind, or one of the world's named meshes. */
+export type Mesh = { map: string; platform?: string } | { kind: string } | { mesh: string };
 
 /** Totals since the player joined, and the present state of the link. */
 export interface Stats {
@@ -203,6 +215,7 @@ export interface Stats {
   maxSnapshotGapMs: number;
   bytesDown: number;
   bytesUp: number;
+  maxDatagramBytes: number;
   dropped: number;
   playedS: number;
   roundTripMs: number;
@@ -215,6 +228,19 @@ export interface Stats {
   surprises: number;
   riddenTicks: number;
   worldChanges: number;
+}
+
+/** Where a prediction and the server first differed. */
+export interface Correction {
+  /** The number of the first input after which they were seen to differ, and of the last after which they agreed. */
+  input: number;
+  agreedInput: number;
+  predicted: Motion;
+  server: Motion;
+  distanceM: number;
+  /** Each part of the motion that differs, and by how much. */
+  differences: Record<string, number>;
+  description: string;
 }
 
 /** Lag and loss that the client adds to its own datagrams, to try a game on a bad link. */
@@ -239,7 +265,7 @@ export interface Events<GameEvent = unknown> {
   /** The server put the player somewhere. */
   snapped: "spawn" | "teleport" | "authority" | "rejected" | "recovery" | "starved" | "overrun";
   /** A prediction was wrong, and has been replayed. */
-  corrected: { predicted: Motion; server: Motion; distanceM: number; description: string };
+  corrected: Correction;
   game: GameEvent;
   /** An operator's words for everyone. */
   broadcast: string;

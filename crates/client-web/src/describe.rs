@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tickmesh_client as sdk;
 use tickmesh_client::{Client, Event, Quat, Vec3};
 
-fn point(Vec3 { x, y, z }: Vec3) -> Value {
+pub(crate) fn point(Vec3 { x, y, z }: Vec3) -> Value {
     json!({ "x": x, "y": y, "z": z })
 }
 
@@ -105,6 +105,18 @@ pub(crate) fn status(client: &Client) -> Value {
     })
 }
 
+fn ability_move(movement: sdk::AbilityMove) -> &'static str {
+    match movement {
+        sdk::AbilityMove::Dash { .. } => "dash",
+        sdk::AbilityMove::Charge { .. } => "charge",
+        sdk::AbilityMove::Blink { .. } => "blink",
+        sdk::AbilityMove::Leap { .. } => "leap",
+        sdk::AbilityMove::AirJump { .. } => "airJump",
+        sdk::AbilityMove::Sprint => "sprint",
+        _ => "other",
+    }
+}
+
 pub(crate) fn ability(
     sdk::AbilityState { spec, is_ready, charges, cooldown_left, cast_left, .. }: sdk::AbilityState,
 ) -> Value {
@@ -117,6 +129,10 @@ pub(crate) fn ability(
         "cooldownLeftS": seconds(cooldown_left),
         "castS": seconds(spec.cast_time),
         "castLeftS": cast_left.and_then(seconds),
+        "movement": spec.movement.map(ability_move),
+        "needsStanding": spec.needs_standing,
+        "modifier": spec.modifier.as_ref().map(|(name, lasts)| json!({ "name": name, "lastsS": seconds(*lasts) })),
+        "projectile": spec.projectile.as_ref().map(|(kind, speed_m_s)| json!({ "kind": kind, "speedMS": speed_m_s })),
         "costs": Value::from_iter(spec.costs.iter().cloned()),
     })
 }
@@ -127,8 +143,18 @@ pub(crate) fn resource(state: sdk::ResourceState) -> Value {
 }
 
 pub(crate) fn modifier(state: sdk::ModifierState) -> Value {
-    let sdk::ModifierSpec { name, speed, roots, stuns, mounts, .. } = state.spec;
-    json!({ "name": name, "leftS": seconds(state.left), "speed": speed, "roots": roots, "stuns": stuns, "mounts": mounts })
+    let sdk::ModifierSpec { name, speed, gravity, jump, roots, stuns, mounts, stacks, .. } = state.spec;
+    json!({
+        "name": name,
+        "leftS": seconds(state.left),
+        "speed": speed,
+        "gravity": gravity,
+        "jump": jump,
+        "roots": roots,
+        "stuns": stuns,
+        "mounts": mounts,
+        "maxStacks": stacks,
+    })
 }
 
 pub(crate) fn projectile(projectile: sdk::Projectile) -> Value {
@@ -164,7 +190,7 @@ pub(crate) fn kind(kind: &sdk::KindInfo) -> Value {
         "name": kind.name,
         "shape": shape,
         "isSolid": kind.solid.is_some(),
-        "isProjectile": kind.ballistics.is_some(),
+        "ballistics": kind.ballistics.map(|it| json!({ "gravityMS2": it.gravity_m_s2, "lifetimeS": seconds(it.lifetime) })),
         "fields": Value::from_iter(fields),
     })
 }
@@ -185,6 +211,7 @@ pub(crate) fn stats(stats: sdk::Stats) -> Value {
         "maxSnapshotGapMs": ms(stats.max_snapshot_gap),
         "bytesDown": stats.bytes_down,
         "bytesUp": stats.bytes_up,
+        "maxDatagramBytes": stats.max_datagram_bytes,
         "dropped": stats.dropped,
         "playedS": stats.played.as_secs_f64(),
         "roundTripMs": ms(stats.round_trip),
@@ -214,6 +241,11 @@ fn map(map: &sdk::Map) -> Value {
         let (min, max, properties) = (point(it.min), point(it.max), properties(&it.properties));
         json!({ "id": it.id, "name": it.name, "min": min, "max": max, "yaw": it.yaw, "properties": properties })
     });
+    let stop = |it: &sdk::Stop| json!({ "position": point(it.position), "yaw": it.yaw, "waitS": it.wait_s });
+    let platforms = map
+        .platforms
+        .iter()
+        .map(|it| json!({ "name": it.name(), "stops": Value::from_iter(it.stops().iter().map(stop)) }));
     let (min, max) = map.level.bounds();
     json!({
         "name": map.name,
@@ -223,7 +255,8 @@ fn map(map: &sdk::Map) -> Value {
         "doors": Value::from_iter(doors),
         "markers": Value::from_iter(markers),
         "areas": Value::from_iter(areas),
-        "platforms": Value::from_iter(map.platforms.iter().map(sdk::Platform::name)),
+        "spawns": Value::from_iter(map.spawns.iter().map(|it| json!({ "position": point(it.position), "yaw": it.yaw }))),
+        "platforms": Value::from_iter(platforms),
         "water": Value::from_iter(map.water.iter().map(|it| bounds(it.min, it.max))),
         "ladders": Value::from_iter(map.ladders.iter().map(|it| bounds(it.min, it.max))),
     })
@@ -241,11 +274,33 @@ pub(crate) fn world(world: &sdk::World) -> Value {
     })
 }
 
+pub(crate) fn send_error(error: sdk::SendError) -> Value {
+    let reason = match error {
+        sdk::SendError::TooLarge(_) => "too_large",
+        sdk::SendError::Full => "full",
+        _ => "not_connected",
+    };
+    json!({ "reason": reason, "message": error.to_string() })
+}
+
 pub(crate) fn web_address(address: &sdk::WebAddress) -> Value {
     json!({
         "websocket": address.websocket_url(),
         "webtransport": address.webtransport_url(),
         "certificateHashes": address.certificate_hashes(),
+    })
+}
+
+fn correction(correction: &sdk::Correction) -> Value {
+    let differences = correction.differences().map(|(field, amount)| (format!("{field:?}").to_lowercase(), amount));
+    json!({
+        "input": correction.input,
+        "agreedInput": correction.agreed_input,
+        "predicted": motion(correction.predicted),
+        "server": motion(correction.server),
+        "distanceM": correction.distance_m(),
+        "differences": Value::from_iter(differences),
+        "description": correction.to_string(),
     })
 }
 
@@ -258,10 +313,7 @@ pub(crate) fn event(client: &Client, event: Event) -> Option<Value> {
         Event::NeedToken => json!(["needToken"]),
         Event::Zone(zone) => json!(["zone", zone.0]),
         Event::Snapped(cause) => json!(["snapped", <&str>::from(cause)]),
-        Event::Corrected(it) => {
-            let (predicted, server, description) = (motion(it.predicted), motion(it.server), it.to_string());
-            json!(["corrected", { "predicted": predicted, "server": server, "distanceM": it.distance_m(), "description": description }])
-        }
+        Event::Corrected(it) => json!(["corrected", correction(&it)]),
         Event::Game(json) => json!(["game", serde_json::from_slice::<Value>(&json).ok()?]),
         Event::Broadcast(text) => json!(["broadcast", text]),
         Event::Disconnected(it) => {

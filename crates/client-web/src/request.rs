@@ -25,7 +25,7 @@ pub(crate) enum Request {
     WebAddress(u32),
     IsPathOpen(u32),
     UseAbility(String),
-    /// With the command's JSON.
+    /// With the command's JSON. The reply says why it was not sent, if it was not.
     SendCommand {
         reliable: bool,
     },
@@ -68,6 +68,8 @@ pub(crate) enum Query {
     Stats,
     World,
     IsDoorOpen(String),
+    IsClear(Point, Point),
+    StandingPlace(Point),
     CastRay { origin: Point, direction: Point, range_m: f32 },
 }
 
@@ -79,6 +81,8 @@ pub(crate) enum Mesh {
     Platform(String, String),
     /// A kind's name.
     Solid(String),
+    /// One of the world's own, by its name.
+    Named(String),
 }
 
 #[derive(Clone, Copy, Deserialize)]

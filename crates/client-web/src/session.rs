@@ -64,9 +64,8 @@ impl Session {
             Request::IsPathOpen(path) => return Ok(client.is_path_open(PathId(path)).into()),
             Request::UseAbility(name) => return Ok(client.use_ability(name).into()),
             Request::SendCommand { reliable } => {
-                client
-                    .send_command(if reliable { Delivery::Reliable } else { Delivery::Unreliable }, input)
-                    .map_err(text)?;
+                let sent = client.send_command(if reliable { Delivery::Reliable } else { Delivery::Unreliable }, input);
+                return Ok(sent.err().map(describe::send_error).into());
             }
             Request::ReportDownload { received_bytes, problem } => client.report_download(received_bytes, problem),
             Request::OfferPack => {
@@ -89,7 +88,7 @@ impl Session {
             events.extend(describe::event(&self.client, event));
         }
         for entity in self.client.entities() {
-            rows.extend_from_slice(row(&entity).map(f64::to_le_bytes).as_flattened());
+            row(&entity).for_each(|number| rows.extend_from_slice(&number.to_le_bytes()));
         }
         let wanted = self.client.wanted_pack().map(
             |pack| json!({ "hash": pack.id.to_string(), "bytes": pack.bytes, "urls": Vec::from_iter(pack.urls()) }),
@@ -114,6 +113,12 @@ impl Session {
             Query::Stats => describe::stats(client.stats()),
             Query::World => client.world().map(|world| describe::world(world)).into(),
             Query::IsDoorOpen(name) => client.surroundings().is_some_and(|it| it.is_door_open(&name)).into(),
+            Query::IsClear(from, to) => {
+                client.surroundings().is_some_and(|it| it.is_clear(from.into(), to.into())).into()
+            }
+            Query::StandingPlace(near) => {
+                client.surroundings().and_then(|it| it.standing_place(near.into())).map(describe::point).into()
+            }
             Query::CastRay { origin, direction, range_m } => {
                 let way = client.surroundings().zip(Vec3::from(direction).try_normalize());
                 way.and_then(|(surroundings, way)| surroundings.cast_ray(origin.into(), way, range_m)).into()
@@ -131,6 +136,7 @@ impl Session {
             Mesh::Platform(name, platform) => {
                 map(name)?.platforms.iter().find(|it| it.name() == platform)?.hull().triangles().for_each(write);
             }
+            Mesh::Named(name) => world.meshes.get(name)?.triangles().for_each(write),
             Mesh::Solid(kind) => {
                 let solid = self.client.kinds().iter().find(|it| it.name == *kind)?.solid.as_ref()?;
                 world.hull(solid)?.triangles().for_each(write);
@@ -140,18 +146,11 @@ impl Session {
     }
 }
 
-/// What changes from frame to frame. `bindings/web/src/entities.ts` reads it.
-fn row(entity: &Entity) -> [f64; 18] {
-    let mut row = [0.0; 18];
-    row[0] = f64::from(entity.id.0 as u32);
-    row[17] = f64::from((entity.id.0 >> 32) as u32);
-    row[1] = entity.newest_tick as f64;
-    row[2] = f64::from(entity.stance as u8);
-    row[3] = entity.platform.map_or(-1.0, f64::from);
-    let vectors = [entity.pose.position, entity.pose.velocity, entity.newest_position];
-    let numbers = vectors.iter().flat_map(Vec3::to_array).chain(entity.pose.rotation.to_array());
-    for (cell, number) in row[4..].iter_mut().zip(numbers) {
-        *cell = number.into();
-    }
-    row
+/// What changes from frame to frame. `bindings/web/src/entities.ts` reads it in the same order.
+fn row(entity: &Entity) -> impl Iterator<Item = f64> {
+    let id = [(entity.id.0 >> 32) as u32, entity.id.0 as u32].map(f64::from);
+    let state = [entity.newest_tick as f64, f64::from(entity.stance as u8), entity.platform.map_or(-1.0, f64::from)];
+    let vectors = [entity.pose.position, entity.pose.velocity, entity.newest_position].map(|it| it.to_array());
+    let numbers = vectors.into_iter().flatten().chain(entity.pose.rotation.to_array());
+    id.into_iter().chain(state).chain(numbers.map(f64::from))
 }

@@ -17,7 +17,7 @@ export interface GameEvent {
 
 export type Game = Client<Command, GameEvent>;
 
-/** While the client resumes, nothing can be sent. */
+/** Before the player has joined, and afterwards, nothing can be sent. */
 export function send(client: Game, command: Command): void {
   if (client.pose && !client.goodbye) client.send(command);
 }

@@ -1,8 +1,6 @@
 import { byId, type Game, type GameEvent, send } from "./game";
 
 const MAX_LINES = 8;
-/** These follow the buttons for sprinting and jumping. */
-const PASSIVE = ["sprint", "double_jump"];
 
 /** All that is not drawn in 3D. Whatever comes from the server is set as text, and never as HTML. */
 export class Hud {
@@ -72,7 +70,12 @@ export class Hud {
     const { me, resources, abilities } = this.client;
     const amounts = resources.map(({ name, amount }) => `${name} ${amount.toFixed(0)}`);
     byId("vitals").textContent = [`health ${me?.fields.health ?? "?"}`, ...amounts].join(" · ");
-    for (const [index, { name, isReady }] of abilities.filter((it) => !PASSIVE.includes(it.name)).entries()) {
+    const usable = abilities.filter(({ movement }) => movement !== "sprint" && movement !== "airJump");
+    if (usable.length !== this.#buttons.size) {
+      this.#buttons.clear();
+      byId("abilities").replaceChildren();
+    }
+    for (const [index, { name, isReady }] of usable.entries()) {
       const button = this.#buttons.get(name) ?? this.#addButton(name, (index + 1) % 10);
       button.classList.toggle("waiting", !isReady);
     }

@@ -47,7 +47,7 @@ export function mapModel(client: Game, map: WorldMap): THREE.Object3D {
     ...map.water.map((it) => box(it, paint("#2f7fc1", 0.6))),
     ...map.ladders.map((it) => box(it, paint("#d9b45b", 0.5))),
     ...map.doors.map((it) => named(`door ${it.name}`, box(it, paint("#7a4a26")))),
-    ...map.platforms.map((name) => named(`platform ${name}`, deck(name))),
+    ...map.platforms.map(({ name }) => named(`platform ${name}`, deck(name))),
   ];
   return parts.reduce((group, part) => group.add(part), new THREE.Group());
 }

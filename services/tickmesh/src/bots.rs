@@ -312,15 +312,22 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
     warn_of_absent(&report);
     check_scripts(&report)?;
     if let Some(problem) = &report.download_problem {
-        let problem = format!("the world did not download: {problem}; check the gateway's --web and --public-web");
+        let problem = format!(
+            "the world did not download: {problem}; check the gateway's --web, --public-web and --public-packs"
+        );
         anyhow::ensure!(report.connected > 0, "no bot entered the world: {problem}");
         say(format_args!("warning: {problem}"));
     }
+    let way = if dialer.is_some() {
+        "the bots reach the gateway's --public-web"
+    } else {
+        "UDP reaches the gateway's --public-udp"
+    };
     let why = dialer.and_then(|dialer| dialer.last_failure()).or(report.goodbyes.keys().next().cloned());
     match why.map(|why| anyhow!(why)).or(failure) {
         Some(why) if report.connected == 0 => Err(why.context("no bot entered the world")),
         None if report.connected == 0 => {
-            bail!("no bot entered the world; check that UDP reaches the gateway's --public-udp")
+            bail!("no bot entered the world; check that {way}")
         }
         Some(why) if report.connected < run.count.into() => {
             say(format_args!("warning: only {} of {} bots entered the world: {why:#}", report.connected, run.count));

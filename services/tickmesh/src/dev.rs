@@ -124,7 +124,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
 
     let (zone, gateway) = (control.sibling(), control.sibling());
     let guest_key = api_key.clone().filter(|_| flags.http.ip().is_loopback());
-    let login = Login { transport: transport.clone(), control: url.clone(), guest_key };
+    let login = Login { transport: transport.clone(), control: url.clone(), guest_key, has_key: api_key.is_some() };
     start_http(http, &control, replica.routes().merge(page::routes(flags.page.clone(), login)))?;
     cancel_on_signal(zone.stop.clone())?;
     let zone_config = tickmesh_zone::Config {

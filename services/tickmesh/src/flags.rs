@@ -120,15 +120,24 @@ pub(crate) struct WebFlags {
     /// That certificate's PEM private key
     #[arg(long, value_name = "FILE", requires = "web_cert")]
     web_key: Option<PathBuf>,
-    /// The origins of pages that may connect, with commas between, or * [default: loopback and the gateway's host]
+    /// The origins of pages that may connect, beside loopback and the gateway's host, with commas between; or *
     #[arg(long, value_name = "URL", value_delimiter = ',')]
     web_origin: Vec<Origin>,
-    /// What one address may download from --web in a minute; 0 lifts its limits, as behind a CDN or a proxy
+    /// What one address may download from --web in a minute; 0 is no limit, as behind a CDN or a proxy
     #[arg(long, value_name = "MIB", default_value_t = 256)]
     web_mib_per_minute: u32,
 }
 
 impl WebFlags {
+    /// The first that was given of those which mean nothing without `--web`.
+    pub(crate) fn find_dependent(&self) -> Option<&'static str> {
+        let given = [self.public_web.is_some(), self.web_cert.is_some(), !self.web_origin.is_empty()];
+        ["--public-web", "--web-cert", "--web-origin"]
+            .into_iter()
+            .zip(given)
+            .find_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
     pub(crate) fn bind(&self, address: SocketAddr) -> anyhow::Result<WebConfig> {
         let certificate = match self.web_cert.clone().zip(self.web_key.clone()) {
             Some((chain, key)) => Certificate::from_files(chain, key)?,

@@ -29,6 +29,8 @@ pub(crate) struct Login {
     pub(crate) control: String,
     /// The key to ask control with for a guest who gives none.
     pub(crate) guest_key: Option<String>,
+    /// Whether control checks keys at all.
+    pub(crate) has_key: bool,
 }
 
 #[derive(Deserialize)]
@@ -36,19 +38,23 @@ struct Guest {
     name: String,
 }
 
-fn advice() -> String {
-    format!("build the page first, in tickmesh's folder, with `{BUILD_COMMAND}`")
+fn advice(folder: &Path) -> String {
+    if folder == Path::new(SAMPLE_FOLDER) {
+        format!("build the page first, in tickmesh's folder, with `{BUILD_COMMAND}`")
+    } else {
+        "the folder of --page has no index.html".into()
+    }
 }
 
 /// What to print after the page's address.
 pub(crate) fn remark(folder: &Path) -> String {
-    if folder.join("index.html").is_file() { String::new() } else { format!("  ({})", advice()) }
+    if folder.join("index.html").is_file() { String::new() } else { format!("  ({})", advice(folder)) }
 }
 
 pub(crate) fn routes(folder: PathBuf, login: Login) -> Router {
-    let index = folder.join("index.html");
+    let (index, advice) = (folder.join("index.html"), advice(&folder));
     let missing =
-        any(async move || (StatusCode::NOT_FOUND, if index.is_file() { "no such file".into() } else { advice() }));
+        any(async move || (StatusCode::NOT_FOUND, if index.is_file() { "no such file".into() } else { advice }));
     let files = Router::new()
         .route("/token", post(log_in).with_state(login))
         .fallback_service(ServeDir::new(folder).fallback(missing));
@@ -64,7 +70,7 @@ async fn forbid_stale_copies(mut response: Response) -> Response {
     response
 }
 
-/// Guests have accounts of their own, so nobody gets another's character here. Another site cannot post JSON to it.
+/// Anybody can be any guest, but guests' accounts are apart from all others. Another site cannot post JSON to it.
 async fn log_in(
     State(login): State<Login>,
     headers: HeaderMap,
@@ -73,10 +79,13 @@ async fn log_in(
     let key = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     // Nor must it get here by pointing its own name at loopback.
     let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let is_local =
+    let is_unspoofed =
         |host: Authority| host.host() == "localhost" || host.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-    if key.is_none() && !host.is_some_and(is_local) {
-        return Err((StatusCode::FORBIDDEN, "open the page by its IP address, or as localhost".into()));
+    if (key.is_none() || !login.has_key) && !host.is_some_and(is_unspoofed) {
+        return Err((
+            StatusCode::UNAUTHORIZED,
+            "open the page by its IP address or as localhost, or give the API key".into(),
+        ));
     }
     let remote = Remote::new(&login.transport, &[login.control], key.or(login.guest_key.as_deref()));
     let remote = remote.map_err(|error| (StatusCode::UNAUTHORIZED, error.to_string()))?;

@@ -220,6 +220,9 @@ pub(crate) async fn zone(flags: ZoneFlags, rules: Arc<Rules>) -> anyhow::Result<
 
 pub(crate) async fn gateway(flags: GatewayFlags) -> anyhow::Result<()> {
     let GatewayFlags { control, udp, public_udp: public_address, max_clients, web, web_flags, shared } = flags;
+    if let Some(flag) = web_flags.find_dependent().filter(|_| web.is_none()) {
+        anyhow::bail!("{flag} needs --web, such as --web 0.0.0.0:7778");
+    }
     let (secret, transport, process) = (shared.secret()?, shared.tls.load()?, shared.start(None)?);
     let config = tickmesh_gateway::Config {
         socket: Socket::bind(udp)?,

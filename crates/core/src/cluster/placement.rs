@@ -145,7 +145,7 @@ pub struct Planner {
 }
 
 impl Planner {
-    /// The least loaded gateway that is open, preferring those heard from lately.
+    /// The least loaded gateway that is open, preferring those heard from lately, and then those that browsers can reach.
     pub fn pick_gateway(&mut self, now: Duration, cluster: &Cluster) -> Option<GatewayInfo> {
         // A row that has not changed since this planner began may be of a gateway that stopped long ago.
         let is_heard = |id| self.servers.get(id).is_none_or(|watch| !watch.changed_at.is_zero());
@@ -160,8 +160,8 @@ impl Planner {
                 Role::Zone(_) => None,
             });
         let (gateway, _) = gateways.min_by_key(|(gateway, load)| match self.servers.get(&gateway.id) {
-            Some(watch) => (now > watch.changed_at + BLIND_AFTER, load + watch.promised),
-            None => (false, *load),
+            Some(watch) => (now > watch.changed_at + BLIND_AFTER, gateway.web.is_none(), load + watch.promised),
+            None => (false, gateway.web.is_none(), *load),
         })?;
         self.servers.entry(gateway.id).and_modify(|watch| watch.promised += 1);
         Some(gateway)

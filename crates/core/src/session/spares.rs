@@ -73,14 +73,16 @@ impl Spares {
         self.held.get(SPARES - 1).filter(|_| could_have_other && !has_other).map(|spare| spare.number)
     }
 
-    /// Best is one for which it has no spare, and of those one that it is not at.
+    /// Best is one for which it has no spare, of those one that it is not at, and of those one that browsers reach.
     fn choose_gateway<'a>(
         &self,
         current: ServerId,
         gateways: &'a [GatewayInfo],
         rng: &mut ChaCha20Rng,
     ) -> Option<&'a GatewayInfo> {
-        let rank = |it: &GatewayInfo| (self.held.iter().any(|spare| spare.gateway == it.id), it.id == current);
+        let rank = |it: &GatewayInfo| {
+            (self.held.iter().any(|spare| spare.gateway == it.id), it.id == current, it.web.is_none())
+        };
         let best = gateways.iter().map(rank).min()?;
         gateways.iter().filter(|gateway| rank(gateway) == best).choose(rng)
     }

@@ -49,7 +49,6 @@ spec:
             - {name: http, containerPort: 7780}
             {{- if $hasWeb }}
             - {name: web, containerPort: 7778}
-            - {name: webtransport, containerPort: 7778, protocol: UDP}
             {{- end }}
           # Takes longer to fail than a drain takes: a proxy may forget the UDP flows of a pod that is not ready.
           readinessProbe:

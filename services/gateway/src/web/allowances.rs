@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 /// A household, or a small venue behind one address.
 const MAX_CONNECTIONS_PER_ADDRESS: usize = 64;
+/// The same where addresses have no share of bytes, as behind a CDN. Even then one cannot take every place.
+const MAX_CONNECTIONS_PER_PROXY: usize = 1_024;
 const MAX_CONNECTIONS: usize = 8_192;
 /// Addresses that are remembered. Past it, those with no connection are forgotten.
 const MAX_ADDRESSES: usize = 100_000;
@@ -28,7 +30,7 @@ struct Table {
 
 #[derive(Clone)]
 pub(super) struct Allowances {
-    /// Zero if addresses have no limits.
+    /// Zero if addresses have no share.
     bytes_per_minute: u64,
     table: Arc<Mutex<Table>>,
 }
@@ -59,9 +61,8 @@ impl Allowances {
             table.by_address.retain(|_, usage| usage.connections > 0);
         }
         let usage = table.by_address.entry(address).or_insert(Usage { connections: 0, paid_at: now });
-        if table.connections >= MAX_CONNECTIONS
-            || self.bytes_per_minute > 0 && usage.connections >= MAX_CONNECTIONS_PER_ADDRESS
-        {
+        let most = if self.bytes_per_minute > 0 { MAX_CONNECTIONS_PER_ADDRESS } else { MAX_CONNECTIONS_PER_PROXY };
+        if table.connections >= MAX_CONNECTIONS || usage.connections >= most {
             return None;
         }
         usage.connections += 1;
@@ -116,10 +117,11 @@ mod tests {
     }
 
     #[test]
-    fn with_no_limit_on_an_address_there_are_still_only_8_192_connections() {
+    fn with_no_share_of_bytes_an_address_has_1_024_connections_of_8_192() {
         let (allowances, now) = (Allowances::new(0), Instant::now());
-        let visitors = Vec::from_iter(std::iter::from_fn(|| allowances.admit(now, [10, 0, 0, 1].into())));
-        visitors[0].charge(now, u64::MAX);
-        assert_eq!((visitors.len(), visitors[0].wait(now)), (8_192, None));
+        let fill = |last| Vec::from_iter(std::iter::from_fn(|| allowances.admit(now, [10, 0, 0, last].into())));
+        let visitors = [1, 2, 3, 4, 5, 6, 7, 8, 9].map(fill);
+        visitors[0][0].charge(now, u64::MAX);
+        assert_eq!((visitors[7].len(), visitors[8].len(), visitors[0][0].wait(now)), (1_024, 0, None));
     }
 }

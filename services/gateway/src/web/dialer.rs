@@ -20,11 +20,15 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::tungstenite::Message;
+use wtransport::proto::session::SessionRequest;
+use wtransport::quinn;
+use wtransport::quinn::crypto::rustls::QuicClientConfig;
 use wtransport::tls::client::ServerHashVerification;
 use wtransport::tls::{Sha256Digest, WEBTRANSPORT_ALPN};
 
 use super::certificates::provider;
-use super::webtransport::{Session, transport};
+use super::session::Session;
+use super::webtransport::transport;
 use super::{Carrier, websocket};
 
 /// Under what a gateway allows one address, until it has seen their tokens.
@@ -131,15 +135,21 @@ impl Dialer {
             let hashes = address.certificate_hashes().iter().map(|&hash| Sha256Digest::new(hash));
             tls.dangerous().set_certificate_verifier(Arc::new(ServerHashVerification::new(hashes)));
         }
-        let server = tokio::net::lookup_host(split_url(&url, 443)?).await?.next().ok_or("its name does not resolve")?;
+        let (host, port) = split_url(&url, 443)?;
+        let server = tokio::net::lookup_host((&*host, port)).await?.next().ok_or("its name does not resolve")?;
         let own: IpAddr = match server.ip() {
             ip if ip.is_loopback() => ip,
             IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
             IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
         };
-        let config = wtransport::ClientConfig::builder().with_bind_address(SocketAddr::new(own, 0));
-        let endpoint = wtransport::Endpoint::client(config.with_custom_tls_and_transport(tls, transport()).build())?;
-        let session = Session::new(tokio::time::timeout(CONNECT_TIMEOUT, endpoint.connect(url)).await??);
+        let mut config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
+        config.transport_config(transport().into());
+        let connecting = quinn::Endpoint::client(SocketAddr::new(own, 0))?.connect_with(config, server, &host)?;
+        let connection = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await??;
+        let mut session = Session::start(connection).await.ok_or("the gateway closed the connection")?;
+        let answer =
+            tokio::time::timeout(CONNECT_TIMEOUT, session.request(SessionRequest::new(url)?.headers())).await?;
+        answer.filter(|answer| answer.get(":status") == Some("200")).ok_or("the gateway refused the session")?;
         worker.carry_datagrams(session).await;
         Ok(())
     }
@@ -184,7 +194,7 @@ impl Worker {
                     None => return,
                 },
                 datagram = self.up.recv() => match datagram {
-                    Some(datagram) => session.send(datagram),
+                    Some(datagram) => session.send(&datagram),
                     None => return tokio::time::sleep(LINGER).await,
                 },
             }

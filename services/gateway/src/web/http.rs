@@ -96,7 +96,7 @@ async fn charge(
     request: Request,
     next: Next,
 ) -> Response {
-    let is_player = request.uri().path() == TUNNEL_PATH && request.headers().contains_key(header::UPGRADE);
+    let is_player = request.uri().path() == TUNNEL_PATH && request.headers().contains_key(header::SEC_WEBSOCKET_KEY);
     let is_head = request.method() == Method::HEAD;
     let response = match visitor.wait(Instant::now()).filter(|_| !is_player) {
         Some(wait) => {
@@ -106,7 +106,7 @@ async fn charge(
         None => next.run(request).await,
     };
     let (status, bytes) = (response.status(), if is_head { 0 } else { response.body().size_hint().lower() });
-    if status != StatusCode::TOO_MANY_REQUESTS && !is_player {
+    if ![StatusCode::SWITCHING_PROTOCOLS, StatusCode::TOO_MANY_REQUESTS].contains(&status) {
         visitor.charge(Instant::now(), bytes);
     }
     metrics.bytes.inc_by(if status.is_success() { bytes } else { 0 });

@@ -18,6 +18,8 @@ pub(super) enum Fault {
     /// It did not get as far as a request, or as a valid token.
     Handshake,
     Oversized,
+    /// It went on sending far too fast.
+    Flood,
     /// It sent text, or broke the rules of its protocol.
     Malformed,
 }

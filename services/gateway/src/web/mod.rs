@@ -9,6 +9,7 @@ mod metrics;
 mod origins;
 mod packs;
 mod public_url;
+mod session;
 mod shelf;
 mod tunnels;
 mod websocket;
@@ -86,7 +87,7 @@ pub struct WebConfig {
     pub certificate: Arc<Certificate>,
     /// The pages that may connect, beside those on loopback and on the gateway's host.
     pub origins: Vec<Origin>,
-    /// What one address may download in a minute. Zero lifts every limit on an address.
+    /// What one address may download in a minute. Zero is no limit.
     pub bytes_per_minute: u64,
 }
 

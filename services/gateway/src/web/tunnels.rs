@@ -19,6 +19,10 @@ use super::{Carrier, HANDSHAKE_TIMEOUT};
 const PREFIX: u128 = 0x100 << 112;
 /// Twice what the gateway takes from a client, which it checks only once it has decrypted a datagram.
 const DATAGRAMS_PER_S: u32 = 600;
+/// The same before it has shown a valid token.
+const HANDSHAKE_DATAGRAMS_PER_S: u32 = 30;
+/// Dropped datagrams past which it is closed. A stalled connection can deliver a few hundred at once.
+const MAX_EXCESS: u32 = 2_000;
 /// In all. It stands for the UDP socket's receive buffer.
 const MAX_ARRIVALS: usize = 16_384;
 /// For one connection's task, which takes them as soon as it runs.
@@ -52,6 +56,16 @@ impl Tunnels {
         matches!(address.ip(), IpAddr::V6(ip) if ip.to_bits() >> 64 == PREFIX >> 64)
     }
 
+    /// Returns whether there was room.
+    fn arrive(&self, from: SocketAddr, datagram: &[u8]) -> bool {
+        let (arrival, arrivals) = ((from, datagram.into()), &mut self.table().arrivals);
+        let has_room = arrivals.len() < MAX_ARRIVALS;
+        if has_room {
+            arrivals.push(arrival);
+        }
+        has_room
+    }
+
     pub(crate) fn take_arrivals(&self) -> Vec<(SocketAddr, Vec<u8>)> {
         std::mem::take(&mut self.table().arrivals)
     }
@@ -63,11 +77,13 @@ impl Tunnels {
     }
 
     pub(super) fn open(&self, carrier: Carrier, visitor: Arc<Visitor>) -> Tunnel {
-        let ((sender, departures), mut table) = (mpsc::channel(MAX_DEPARTURES), self.table());
+        let (sender, departures) = mpsc::channel(MAX_DEPARTURES);
+        let mut table = self.table();
         table.last_number += 1;
         let address = (Ipv6Addr::from_bits(PREFIX | u128::from(table.last_number)), 0).into();
         table.departures.insert(address, sender);
-        let (gauge, now) = (self.metrics.tunnels(carrier), Instant::now());
+        let now = Instant::now();
+        let gauge = self.metrics.tunnels(carrier);
         gauge.inc();
         Tunnel {
             tunnels: self.clone(),
@@ -75,6 +91,7 @@ impl Tunnels {
             departures,
             visitor: Some(visitor),
             limit: RateLimit::default(),
+            excess: RateLimit::default(),
             opened_at: now,
             silence: Box::pin(tokio::time::sleep_until(now + HANDSHAKE_TIMEOUT)),
             gauge,
@@ -90,6 +107,7 @@ pub(super) struct Tunnel {
     /// It counts against its address until the gateway answers, which that does only for a valid token.
     visitor: Option<Arc<Visitor>>,
     limit: RateLimit,
+    excess: RateLimit,
     opened_at: Instant,
     silence: std::pin::Pin<Box<tokio::time::Sleep>>,
     gauge: IntGauge,
@@ -100,12 +118,14 @@ impl Tunnel {
         if datagram.len() > MAX_DATAGRAM_BYTES {
             return Err(Fault::Oversized);
         }
-        let is_allowed = self.limit.allow(self.opened_at.elapsed(), DATAGRAMS_PER_S, DATAGRAMS_PER_S / 4);
-        let arrivals = &mut self.tunnels.table().arrivals;
-        if is_allowed && arrivals.len() < MAX_ARRIVALS {
-            arrivals.push((self.address, datagram.into()));
-        } else {
-            self.tunnels.metrics.flooded.inc();
+        let per_s = if self.visitor.is_some() { HANDSHAKE_DATAGRAMS_PER_S } else { DATAGRAMS_PER_S };
+        let age = self.opened_at.elapsed();
+        if self.limit.allow(age, per_s, per_s / 4) && self.tunnels.arrive(self.address, datagram) {
+            return Ok(());
+        }
+        self.tunnels.metrics.flooded.inc();
+        if !self.excess.allow(age, DATAGRAMS_PER_S, MAX_EXCESS) {
+            return Err(Fault::Flood);
         }
         Ok(())
     }
@@ -117,7 +137,9 @@ impl Tunnel {
         tokio::select! {
             biased;
             datagram = self.departures.recv() => {
-                self.visitor = None;
+                if self.visitor.take().is_some() {
+                    self.limit = RateLimit::default();
+                }
                 self.silence.as_mut().reset(Instant::now() + SILENCE);
                 Ok(datagram)
             }

@@ -88,9 +88,9 @@ fn so_is_a_webtransport_session() {
     let (server, control) = dev(folder.path(), "--world field:40");
     let address = web_address(&control);
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let hashes = address.certificate_hashes().iter().map(|&hash| Sha256Digest::new(hash));
+        let hashes = || address.certificate_hashes().iter().map(|&hash| Sha256Digest::new(hash));
         let config = wtransport::ClientConfig::builder().with_bind_address(ANY.parse().unwrap());
-        let endpoint = wtransport::Endpoint::client(config.with_server_certificate_hashes(hashes).build()).unwrap();
+        let endpoint = wtransport::Endpoint::client(config.with_server_certificate_hashes(hashes()).build()).unwrap();
         let connect =
             |origin| endpoint.connect(ConnectOptions::builder(address.webtransport_url()).add_header("origin", origin));
         assert!(connect("https://other.example").await.is_err());
@@ -98,11 +98,24 @@ fn so_is_a_webtransport_session() {
         let (mute, loud) = (connect("http://127.0.0.1").await.unwrap(), connect("http://127.0.0.1").await.unwrap());
         let mut stream = loud.open_uni().await.unwrap().await.unwrap();
         stream.write_all(&[0; 1_201]).await.unwrap();
-        tokio::time::timeout(Duration::from_secs(60), async { tokio::join!(mute.closed(), loud.closed()) })
-            .await
-            .unwrap();
+
+        // This one begins a stream's header, never ends it, and keeps its connection alive.
+        let config = wtransport::ClientConfig::builder().with_bind_default().with_server_certificate_hashes(hashes());
+        let config = config.keep_alive_interval(Some(Duration::from_millis(500))).build().quic_config().clone();
+        let gateway = server.text("public_web").trim_start_matches("http://").parse().unwrap();
+        let endpoint = wtransport::quinn::Endpoint::client(ANY.parse().unwrap()).unwrap();
+        let stalled = endpoint.connect_with(config, gateway, "localhost").unwrap().await.unwrap();
+        let mut half = stalled.open_uni().await.unwrap();
+        half.write_all(&[0x40]).await.unwrap();
+        tokio::time::timeout(Duration::from_secs(60), async {
+            tokio::join!(mute.closed(), loud.closed(), stalled.closed())
+        })
+        .await
+        .unwrap();
     });
-    wait("the counts", || ["origin", "oversized", "handshake"].map(|reason| closed(&server, reason)) == [1.0; 3]);
+    wait("the counts", || {
+        ["origin", "oversized", "handshake"].map(|reason| closed(&server, reason)) == [1.0, 1.0, 2.0]
+    });
 }
 
 /// A TCP proxy that takes all that the gateway sends, as a large buffer does, and can be made to keep it.
@@ -191,16 +204,14 @@ fn a_certificate_comes_from_files_and_is_read_again_with_nobody_noticing() {
 }
 
 #[test]
-fn dev_names_the_command_that_builds_its_page_and_then_serves_that_and_logs_guests_in() {
+fn dev_says_that_its_page_is_missing_and_then_serves_it_and_logs_guests_in() {
     let folder = tempfile::tempdir().unwrap();
     let page = folder.path().join("page");
     let (server, _) = dev(folder.path(), &format!("--world field:40 --page {}", page.display()));
     wait("the page's address", || {
-        server.log().lines().any(|it| it.starts_with("play  http://") && it.contains("npm run"))
+        server.log().lines().any(|it| it.starts_with("play  http://") && it.contains("index.html"))
     });
-    assert!(
-        matches!(server.get("/play/"), (404, advice) if advice.contains("npm run --prefix examples/browser setup"))
-    );
+    assert!(matches!(server.get("/play/"), (404, advice) if advice.contains("--page has no index.html")));
     std::fs::create_dir(&page).unwrap();
     std::fs::write(page.join("index.html"), "hello").unwrap();
     assert_eq!((server.get("/play/"), server.get("/play").0), ((200, "hello".into()), 307));
@@ -214,7 +225,7 @@ fn dev_names_the_command_that_builds_its_page_and_then_serves_that_and_logs_gues
         stream.read_to_string(&mut answer).unwrap();
         (answer[9..12].to_owned(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
     };
-    assert_eq!([log_in("other.example", "application/json").0, log_in("localhost", "text/plain").0], ["403", "415"]);
+    assert_eq!([log_in("other.example", "application/json").0, log_in("localhost", "text/plain").0], ["401", "415"]);
     let token = BASE64_STANDARD.decode(log_in("localhost", "application/json").1).unwrap();
     Player::connect("field:40", (token, 0)).plays();
 }
