@@ -15,7 +15,7 @@ async function size() {
 
 /** The page's clock has steps of 0.1 ms, so the mean is exact and the percentile is not. */
 async function update(rig) {
-  await rig.dev(`--world field:60 --bots ${IN_VIEW}`);
+  await rig.dev(`--world field:30 --bots ${IN_VIEW}`);
   const page = await rig.player();
   await plays(page);
   await until("the crowd", () => page.evaluate((count) => client.entities.size >= count, IN_VIEW));
