@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sqlx::{AnyConnection, Connection};
 use tickmesh_core::format;
-use tickmesh_core::format::storage::Reply;
+use tickmesh_core::format::storage::{MAX_PIECE_ROWS, Reply};
 use tickmesh_core::format::worlds::{NO_MAP, Publications, Redrawing};
 use tickmesh_wire::ZoneId;
 use tickmesh_wire::worlds::{PackId, WorldNumber};
@@ -90,6 +90,17 @@ impl<'a> Worlds<'a> {
             redraw(&mut transaction, redrawing).await?;
         }
         transaction.commit().await.map(|()| true)
+    }
+
+    /// Gives some zone the entities that were written to one which a publish had already removed. It passes them on.
+    pub async fn rehome_strays(&self) -> Result<(), StoreError> {
+        let is_stray = format!("id >= 4294967296 AND zone < {FIRST_INSTANCE} AND zone NOT IN (SELECT id FROM zones)");
+        let update = format!(
+            "UPDATE entities SET zone = (SELECT min(id) FROM zones), zone_generation = 0
+             WHERE {is_stray} AND id IN (SELECT id FROM entities WHERE {is_stray} AND saved IS NOT NULL LIMIT {MAX_PIECE_ROWS})"
+        );
+        while self.store.change(once(update.clone())).await? {}
+        Ok(())
     }
 
     /// Stores a pack, or notes that it is still wanted.

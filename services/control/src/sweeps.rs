@@ -12,6 +12,7 @@ const TOMBSTONE_LIFETIME: Duration = Duration::from_secs(24 * 3_600);
 /// Between the end of one sweep and the start of the next.
 const INTERVAL: Duration = Duration::from_secs(3_600);
 const RETRY: Duration = Duration::from_secs(60);
+const STRAY_INTERVAL: Duration = Duration::from_secs(10);
 /// How long a pack that no version has waits to be published.
 const UPLOAD_LIFETIME: Duration = Duration::from_secs(3_600);
 
@@ -24,7 +25,7 @@ pub struct Retention {
     pub audit: Option<Duration>,
 }
 
-/// Removes old records, once an hour.
+/// Removes old records once an hour, and looks for stray entities after a publish.
 pub(crate) struct Sweeper {
     store: Store,
     rate: TickRate,
@@ -38,6 +39,20 @@ impl Sweeper {
     }
 
     pub(crate) async fn keep_sweeping(&self) {
+        tokio::join!(self.keep_forgetting(), self.keep_rehoming());
+    }
+
+    /// Control's rounds already say when the database is away.
+    async fn keep_rehoming(&self) {
+        loop {
+            tokio::time::sleep(STRAY_INTERVAL).await;
+            if self.store.worlds().read().await.is_ok_and(|it| it.publications.may_leave_strays(self.clock.now())) {
+                _ = self.store.worlds().rehome_strays().await;
+            }
+        }
+    }
+
+    async fn keep_forgetting(&self) {
         loop {
             let swept = self.sweep().await.inspect_err(|error| tracing::warn!(%error, "old records were not removed"));
             tokio::time::sleep(if swept.is_ok() { INTERVAL } else { RETRY }).await;

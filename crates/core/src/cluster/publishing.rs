@@ -122,6 +122,11 @@ impl Publications {
         self.current().map_or(WorldNumber::UNPUBLISHED, |version| version.offer().number)
     }
 
+    /// Whether a server that is slow may still write entities to a zone that the last publish removed.
+    pub fn may_leave_strays(&self, now: Duration) -> bool {
+        !self.world().is_unpublished() && now < self.switch_at + LOAD_LIMIT
+    }
+
     /// The packs that are still of use.
     pub fn packs(&self) -> BTreeSet<PackId> {
         self.history.iter().chain(self.pending.iter().map(|it| &it.version)).map(|version| version.pack).collect()

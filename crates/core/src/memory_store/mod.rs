@@ -92,6 +92,17 @@ impl MemoryStore {
         placing.finish()
     }
 
+    /// Gives some zone the entities that were written to one which a publish had already removed.
+    pub fn rehome_strays(&mut self) {
+        let (zones, Some(&heir)) = (&self.cluster.zones, self.cluster.zones.keys().next()) else { return };
+        for row in self.rows.values_mut().filter(|row| !row.id.is_character() && row.saved.is_some()) {
+            if !zones.contains_key(&row.zone) && row.zone.0 < 1 << 52 {
+                row.zone = heir;
+                row.zone_generation = 0;
+            }
+        }
+    }
+
     /// An id that no entity has, or will be given.
     pub(crate) fn new_entity_id(&mut self) -> EntityId {
         self.counter += 1;

@@ -71,6 +71,9 @@ impl Control {
             if let Some((after, redrawing)) = store.publications().advance(now, store.cluster()) {
                 store.set_publications(after, redrawing.as_ref());
             }
+            if store.publications().may_leave_strays(now) {
+                store.rehome_strays();
+            }
             let rules = &self.env.rules;
             self.directory = Arc::new(store.publications().directory(
                 store.cluster(),

@@ -49,6 +49,17 @@ async fn a_removed_zone_stays_until_it_closes_and_its_heir_adopts_what_it_left(d
     assert_eq!(db.save(A, Vec::new()).await.orphans.len(), 1);
 }
 
+async fn an_entity_that_is_written_to_a_zone_which_has_closed_finds_another(db: &Db) {
+    redraw(db).await;
+    db.ask(B, Request::CloseZone { world: WorldNumber(2), heir: NEW_ZONE }).await;
+    assert!(db.save(A, vec![row(CRATE, B, (1, 0, 1), "late")]).await.orphans.is_empty());
+    match db {
+        Db::Memory(store) => store.lock().unwrap().rehome_strays(),
+        Db::Sql(store, ..) => store.worlds().rehome_strays().await.unwrap(),
+    }
+    assert_eq!(db.save(A, Vec::new()).await.orphans.len(), 1);
+}
+
 async fn no_instance_opens_for_a_world_that_has_been_replaced(db: &Db) {
     let open = async |number: u64, world| {
         let (zone, world) = (ZoneId(1 << 52 | number), WorldNumber(world));
@@ -87,6 +98,7 @@ async fn a_pack_comes_back_whole_until_it_is_unused_and_old(db: &Db) {
 suite! {
     all [
         a_removed_zone_stays_until_it_closes_and_its_heir_adopts_what_it_left
+        an_entity_that_is_written_to_a_zone_which_has_closed_finds_another
         no_instance_opens_for_a_world_that_has_been_replaced
     ]
     sql [
