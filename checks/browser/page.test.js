@@ -93,3 +93,34 @@ test("the manual's example joins and moves from `npm pack`, with no bundler and 
   t.after(() => server.close());
   await moves(`http://127.0.0.1:${port}`);
 });
+
+test("a crowd is in view in every tier, and the page draws the far one as instances", async (t) => {
+  const rig = new Rig(t);
+  const { http } = await rig.dev("--world field:30 --bots 40 --crowd-limit 4");
+  const player = await rig.player({ crowds: true });
+  const look = () =>
+    player.evaluate(() => {
+      const { count, ids, tiers, positions, kinds } = client.figures;
+      const isExact = (index) => client.entities.get(Number(ids[index]))?.pose.position.x === positions[3 * index];
+      const isSound = [...tiers].every((tier, index) => (tier < 2) === isExact(index) && kinds[index] === 0);
+      return { count, tiers: [...new Set(tiers)].sort(), isSound, farthestM: Math.max(...positions.map(Math.abs)) };
+    });
+  const { isSound, farthestM } = await until("a crowd", async () => {
+    const seen = await look();
+    return seen.count === 40 && seen.tiers.length === 3 && seen;
+  });
+  assert.ok(isSound && farthestM > 5 && farthestM < 18, `${isSound}, ${farthestM} m`);
+
+  const page = await rig.page(`http://${http}/play/`);
+  await page.evaluate(() => {
+    const { prototype } = WebGL2RenderingContext;
+    const draw = prototype.drawElementsInstanced;
+    prototype.drawElementsInstanced = function (...parts) {
+      window.instances = parts[4];
+      draw.apply(this, parts);
+    };
+  });
+  await page.getByText("41 in view").waitFor({ state: "attached" });
+  await until("instances", () => page.evaluate(() => window.instances >= 30));
+  assert.deepEqual(page.errors, []);
+});

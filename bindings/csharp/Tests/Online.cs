@@ -15,13 +15,16 @@ static class Online
     {
         Client client;
         using (World world = World.Load("frontier"))
-            client = Client.Connect(world, token);
+            client = Client.Connect(world, token, new Options { Crowds = true });
         Assert.That(!client.TryGetPlayer(out _) && client.GetEntities().IsEmpty, "nothing is seen before joining");
         Assert.Fails(Status.WrongState, "not in the world", () => client.SendCommand(Say));
 
         Until(client, () => client.TryGetPlayer(out Player me) && client.TryGetEntity(me.Id, out _));
         Console.WriteLine("joined");
         Until(client, () => client.GetEntities().ToArray().Any(entity => entity.IsCharacter));
+        var entities = client.GetEntities().ToArray().Select(it => (it.Id, it.Kind, Tier.Near, it.Pose.Position));
+        var figures = client.GetFigures().ToArray().Select(it => (it.Id, it.Kind, it.Tier, it.Pose.Position));
+        Assert.That(figures.SequenceEqual(entities), "outside a crowd the figures are the entities");
         TheGameIsDescribed(client);
         BadInputThrows(client);
         AFrameMakesNoGarbage(client);

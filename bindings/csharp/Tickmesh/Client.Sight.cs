@@ -17,6 +17,7 @@ namespace Tickmesh
 
         readonly Entity[] entities = new Entity[MaxEntities];
         Platform[] platforms = new Platform[1];
+        Figure[] figures = new Figure[1];
         Projectile[] projectiles = new Projectile[64];
 
         delegate Status Copier(byte* buffer, UIntPtr capacity, UIntPtr* length);
@@ -36,6 +37,20 @@ namespace Tickmesh
             fixed (Entity* to = entities)
                 Check(tickmesh_client_entities(handle, to, Size(sizeof(Entity)), Size(MaxEntities), &count));
             return entities.AsSpan(0, (int)count);
+        }
+
+        /// <summary>Those and, with Options.Crowds, the far tier. The next call overwrites them.</summary>
+        public ReadOnlySpan<Figure> GetFigures()
+        {
+            while (true)
+            {
+                UIntPtr count, size = Size(sizeof(Figure));
+                Status status;
+                fixed (Figure* to = figures)
+                    status = tickmesh_client_figures(handle, to, size, Size(figures.Length), &count);
+                if (!Grow(ref figures, status, (int)count))
+                    return new ReadOnlySpan<Figure>(figures, 0, (int)count);
+            }
         }
 
         /// <summary>Gets one entity in view, which may be the player's own or a projectile, in constant time.</summary>

@@ -20,6 +20,9 @@ namespace Tickmesh
     /// <summary>Who moves the player.</summary>
     public enum Mode : uint { Walking, Seated, Flying }
 
+    /// <summary>How closely the client follows an entity.</summary>
+    public enum Tier : uint { Near, Middle, Far }
+
     /// <summary>How a character holds itself.</summary>
     public enum Stance : uint { Standing, Crouching, Swimming, Climbing }
 

@@ -79,6 +79,9 @@ namespace Tickmesh
         public static extern Status tickmesh_client_entities(
             ClientHandle client, Entity* entities, UIntPtr size, UIntPtr capacity, UIntPtr* count);
         [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern Status tickmesh_client_figures(
+            ClientHandle client, Figure* figures, UIntPtr size, UIntPtr capacity, UIntPtr* count);
+        [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_entity(ClientHandle client, ulong id, Entity* entity, UIntPtr size);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_get_bool(ClientHandle client, ulong id, byte* name, byte* value);

@@ -11,12 +11,14 @@ namespace Tickmesh
     public struct Options
     {
         public float ToleranceM, PatienceS;
-        uint abilityEvents, entityEvents;
+        uint abilityEvents, entityEvents, crowds;
 
         /// <summary>Whether to report Used.</summary>
         public bool AbilityEvents { get => abilityEvents != 0; set => abilityEvents = value ? 1u : 0u; }
         /// <summary>Whether to report Entered, Left and Changed.</summary>
         public bool EntityEvents { get => entityEvents != 0; set => entityEvents = value ? 1u : 0u; }
+        /// <summary>Whether to follow a crowd in tiers, so that GetFigures has all of it.</summary>
+        public bool Crowds { get => crowds != 0; set => crowds = value ? 1u : 0u; }
     }
 
     /// <summary>Radians to the left of -Z, and above the horizon.</summary>
@@ -82,6 +84,18 @@ namespace Tickmesh
         public readonly int Platform;
 
         public bool IsCharacter => isCharacter != 0;
+    }
+
+    /// <summary>An entity in view in any tier, for instanced drawing.</summary>
+    public readonly struct Figure
+    {
+        public readonly ulong Id;
+        /// <summary>An index into <see cref="Client.GetKinds"/>.</summary>
+        public readonly int Kind;
+        public readonly Tier Tier;
+        public readonly Pose Pose;
+        public readonly Stance Stance;
+        public readonly int Badge;
     }
 
     /// <summary>A moving platform in this frame.</summary>

@@ -3,6 +3,7 @@ import { Core, VERSION, type Wasm } from "./core.js";
 import { Download, isBlocked, type WantedPack } from "./download.js";
 import { moveEntities } from "./entities.js";
 import { describe, DisconnectError, SendError } from "./errors.js";
+import { readFigures } from "./figures.js";
 import { stringify } from "./json.js";
 import { Login, toBytes, type Token } from "./login.js";
 import { Network } from "./network.js";
@@ -22,6 +23,8 @@ export interface Options {
   toleranceM?: number;
   /** How long to go on trying to resume. By default 100 s. */
   patienceS?: number;
+  /** Whether to follow a crowd in tiers, so that `figures` has all of it. By default only the nearest are seen. */
+  crowds?: boolean;
 }
 
 interface Frame {
@@ -136,9 +139,15 @@ export class Client<Command = unknown, GameEvent = unknown> {
     return this.#pose;
   }
 
-  /** Every entity in view but the player's own and the projectiles. Each stays the same object while it is in view. */
+  /** Every entity in view but the player's own, the projectiles and the far tier. Each stays the same object. */
   get entities(): ReadonlyMap<sdk.EntityId, sdk.Entity> {
     return this.#entities;
+  }
+
+  /** Those and the far tier, as of the last `update`. Each reading copies them all. */
+  get figures(): sdk.Figures {
+    const core = this.#liveCore();
+    return core ? readFigures(core.call<number>("figures"), core.bytes()) : readFigures(0, new ArrayBuffer(0));
   }
 
   /** The player's own entity, for its fields. */
@@ -257,12 +266,12 @@ export class Client<Command = unknown, GameEvent = unknown> {
   }
 
   async #start(): Promise<void> {
-    const { transports = TRANSPORTS, pack = new Uint8Array(), wasm, toleranceM, patienceS } = this.#options;
+    const { transports = TRANSPORTS, pack = new Uint8Array(), wasm, toleranceM, patienceS, crowds } = this.#options;
     const [core, token] = await Promise.all([Core.load(wasm), this.#login.getToken()]);
     if (this.#goodbye) return;
     this.#startedAt = performance.now();
     const options = { version: VERSION, nowMs: this.#startedAt, tokenBytes: token.length, toleranceM, patienceS };
-    core.call({ connect: options }, token, pack);
+    core.call({ connect: { ...options, crowds: Boolean(crowds) } }, token, pack);
     const network = new Network(core, transports, this.link, {
       receive: (path, datagram) => this.#receive(path, datagram),
       fail: (why) => this.#noteFailure(why),

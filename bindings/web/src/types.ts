@@ -47,6 +47,26 @@ export interface Entity {
   newestTick: number;
   /** Its position in that update, with no interpolation. */
   newestPosition: Vector;
+  /** In a crowd, one of the middle tier is updated five times a second. */
+  tier: "near" | "middle";
+}
+
+/** All that is in view in this frame, for instanced drawing. Each array has the figures in the same order. */
+export interface Figures {
+  count: number;
+  ids: BigUint64Array;
+  /** The x, y and z of each. */
+  positions: Float32Array;
+  /** The x, y, z and w of each. One that is far is turned only by its yaw. */
+  rotations: Float32Array;
+  /** Places in `client.kinds`. */
+  kinds: Uint16Array;
+  /** The values of the fields that the game has made their kinds' badges. */
+  badges: Uint16Array;
+  /** 0 is near, 1 middle and 2 far. Those that are not far are among `client.entities` too. */
+  tiers: Uint8Array;
+  /** 0 is standing, 1 crouching, 2 swimming and 3 climbing. */
+  stances: Uint8Array;
 }
 
 /** The player's exact state after one input. */

@@ -8,14 +8,15 @@ mod harness;
 use std::f32::consts::FRAC_PI_2;
 use std::time::Duration;
 
-use harness::{ME, Stage, get, ok, resting, text, welcome};
+use harness::{ME, Stage, get, list, ok, resting, text, welcome};
 use tickmesh_client_abi::*;
+use tickmesh_wire::crowd::{self, Member, Page, Seat, Stride, Tiers};
 use tickmesh_wire::message::{Message, ToClient};
 use tickmesh_wire::motion::Angles;
 use tickmesh_wire::notice::{Goodbye, Notice, Reason};
 use tickmesh_wire::schema::{KindInfo, Shape, Size, Value};
 use tickmesh_wire::snapshot::{Basis, FlightLimits, Mode, SnapCause};
-use tickmesh_wire::{EntityId, Short, ZoneId};
+use tickmesh_wire::{Capabilities, EntityId, Short, ZoneId};
 use tickmesh_world::{Quat, Vec3};
 
 const SHIP: u64 = 1 << 32 | 5;
@@ -225,4 +226,27 @@ fn a_look_a_rotation_and_a_vector_mean_the_same_in_each_engine() {
     for back in [tickmesh_look_from_unity(unity), tickmesh_look_from_unreal(unreal)] {
         close(Vec3::new(back.yaw, back.pitch, 0.0), Vec3::new(look.yaw, look.pitch, 0.0));
     }
+}
+
+#[test]
+fn with_the_option_a_crowd_is_listed_in_every_tier() {
+    let options = TickmeshOptions { crowds: 1, ..Default::default() };
+    let mut stage = Stage::connecting_with(c"field", Some(&options), size_of::<TickmeshOptions>()).join();
+    assert!(stage.hello.unwrap().capabilities.contains(Capabilities::CROWDS));
+    stage.entities = [2, 3].map(|id| resting(id, 0, Vec3::X * id as f32, Vec::new())).into();
+    Tiers { reach_m: 50, near: Some(vec![0b01]) }.write(&mut stage.tail);
+    Page::write_start(0, true, &mut stage.tail);
+    Seat::Taken(Member { id: EntityId(4), badge: 7, ..Member::default() }).write(0, &mut stage.tail);
+    let stride = Stride { end: crowd::to_grid(Vec3::X * 40.0), ..Stride::default() };
+    Page::write_edition(Short(stage.header.tick.0.wrapping_sub(30)), None, &[stride], &mut stage.tail);
+    stage.show();
+
+    let figures = |stage: &Stage| {
+        list(|to, size, capacity, count| unsafe { tickmesh_client_figures(stage.client(), to, size, capacity, count) })
+    };
+    stage.until(|stage| figures(stage).len() == 3);
+    let seen = figures(&stage).into_iter().map(|it| (it.id, it.tier, it.pose.position.x, it.badge));
+    let expected =
+        [(2, TickmeshTier::Near, 2.0, 0), (3, TickmeshTier::Middle, 3.0, 0), (4, TickmeshTier::Far, 40.0, 7)];
+    assert_eq!(Vec::from_iter(seen), expected);
 }

@@ -54,6 +54,7 @@ pub(crate) fn entity(entity: sdk::Entity) -> Value {
         "newestPosition": point(entity.newest_position),
         "stance": stance(entity.stance),
         "platform": entity.platform,
+        "tier": if entity.tier == sdk::Tier::Near { "near" } else { "middle" },
     })
 }
 

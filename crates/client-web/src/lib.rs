@@ -5,6 +5,7 @@
 //! and reads the reply. Each instance is one client.
 
 mod describe;
+mod figures;
 mod request;
 mod session;
 

@@ -37,6 +37,8 @@ pub(crate) enum Request {
     OfferPack,
     Disconnect,
     Read(Query),
+    /// The reply is their number, and its bytes are a column for each of their parts.
+    Figures,
     /// The reply's bytes are their corners.
     Triangles(Mesh),
 }
@@ -49,6 +51,7 @@ pub(crate) struct Options {
     pub(crate) token_bytes: usize,
     pub(crate) tolerance_m: Option<f32>,
     pub(crate) patience_s: Option<f64>,
+    pub(crate) crowds: bool,
 }
 
 #[derive(Deserialize)]

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tickmesh_client::{Client, Config, Delivery, Entity, EntityId, Movement, PathId, Triangle, Vec3, World};
 use tickmesh_world::Pack;
 
-use crate::describe;
 use crate::request::{Mesh, Options, Query, Request};
+use crate::{describe, figures};
 
 pub(crate) struct Session {
     client: Client,
@@ -38,6 +38,7 @@ impl Session {
         config.movement = movement;
         config.follows_world = true;
         config.entity_events = true;
+        config.crowds = options.crowds;
         config.tolerance_m = options.tolerance_m.unwrap_or(config.tolerance_m);
         if let Some(patience_s) = options.patience_s {
             config.patience = Duration::try_from_secs_f64(patience_s.min(1e9)).or(Err("patienceS is negative"))?;
@@ -77,6 +78,7 @@ impl Session {
             }
             Request::Disconnect => client.disconnect(),
             Request::Read(query) => return Ok(self.read(query)),
+            Request::Figures => return Ok(figures::write(client, output).into()),
             Request::Triangles(mesh) => self.write_mesh(&mesh, output).ok_or("the present world has no such mesh")?,
         }
         Ok(Value::Null)
@@ -149,7 +151,8 @@ impl Session {
 /// What changes from frame to frame. `bindings/web/src/entities.ts` reads it in the same order.
 fn row(entity: &Entity) -> impl Iterator<Item = f64> {
     let id = [(entity.id.0 >> 32) as u32, entity.id.0 as u32].map(f64::from);
-    let state = [entity.newest_tick as f64, f64::from(entity.stance as u8), entity.platform.map_or(-1.0, f64::from)];
+    let (stance, tier) = (f64::from(entity.stance as u8), f64::from(entity.tier as u8));
+    let state = [entity.newest_tick as f64, stance, tier, entity.platform.map_or(-1.0, f64::from)];
     let vectors = [entity.pose.position, entity.pose.velocity, entity.newest_position].map(|it| it.to_array());
     let numbers = vectors.into_iter().flatten().chain(entity.pose.rotation.to_array());
     id.into_iter().chain(state).chain(numbers.map(f64::from))

@@ -173,6 +173,8 @@ impl Client {
             let gap = self.now.saturating_sub(std::mem::replace(&mut self.snapshot_at, self.now));
             self.stats.max_snapshot_gap =
                 self.stats.max_snapshot_gap.max(self.joined_at.map_or(Duration::ZERO, |_| gap));
+        } else if let Some(play) = &mut self.play {
+            play.handle_pages(self.now, packet, &self.config, reader)?;
         }
         self.heard_at = self.now;
         let messages = connection.handle_packet(self.now, envelope, |_, ()| self.unacked_since = None);

@@ -26,10 +26,14 @@ pub struct Config {
     /// Whether to download the worlds that are published, and play on in them. If not, a change of geometry ends the
     /// session with [`crate::Reason::LevelMismatch`].
     pub follows_world: bool,
+    /// Whether to follow a crowd in tiers, and so see all of it among [`crate::Client::figures`]. If not, the player
+    /// sees only the nearest.
+    pub crowds: bool,
     /// A folder in which [`crate::UdpClient`] keeps the last few packs that it downloaded.
     pub world_cache: Option<PathBuf>,
     pub(crate) has_world: bool,
     pub(crate) gated_checks: bool,
+    pub(crate) is_sparing: bool,
     poses_as_release_1: bool,
 }
 
@@ -44,6 +48,8 @@ impl Config {
             patience,
             entity_events: false,
             gated_checks: false,
+            is_sparing: false,
+            crowds: false,
             follows_world: false,
             world_cache: None,
             has_world: true,
@@ -57,12 +63,19 @@ impl Config {
     }
 
     pub(crate) fn capabilities(&self) -> Capabilities {
-        match (self.poses_as_release_1, self.has_world, self.follows_world) {
-            (true, ..) => Capabilities::NONE,
-            (_, false, _) => Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD | Capabilities::TAKES_ANY_WORLD,
-            (_, _, true) => Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD,
-            _ => Capabilities::ABILITIES,
-        }
+        let of_worlds = match (self.has_world, self.follows_world) {
+            (false, _) => Capabilities::FOLLOWS_WORLD | Capabilities::TAKES_ANY_WORLD,
+            (_, true) => Capabilities::FOLLOWS_WORLD,
+            _ => Capabilities::NONE,
+        };
+        let of_crowds = if self.crowds { Capabilities::CROWDS } else { Capabilities::NONE };
+        if self.poses_as_release_1 { Capabilities::NONE } else { Capabilities::ABILITIES | of_worlds | of_crowds }
+    }
+
+    /// Acknowledges all that it is sent, and keeps only what it predicts with, for a bot that only adds load.
+    #[doc(hidden)]
+    pub fn skip_views(&mut self) {
+        self.is_sparing = true;
     }
 
     /// States no capabilities, as a client of release 1 does.

@@ -25,6 +25,7 @@ mod abilities;
 mod changes;
 mod client;
 mod config;
+mod crowd;
 #[cfg(feature = "download")]
 mod download;
 mod draw_clock;
@@ -37,6 +38,7 @@ mod play;
 mod predictor;
 mod projectiles;
 mod sight;
+mod slot;
 mod stage;
 mod stats;
 #[cfg(not(target_family = "wasm"))]
@@ -51,9 +53,10 @@ pub use download::Downloader;
 pub use event::{Correction, Event, MotionField};
 pub use paths::{PathId, Transmit};
 pub use projectiles::Projectile;
-pub use sight::{Entity, Pose};
+pub use sight::{Entity, Figure, Pose};
 pub use stats::Stats;
 pub use tickmesh_wire::ability::{Ability, AbilityMove, AbilitySpec, Modifier, ModifierSpec, Resource, ResourceSpec};
+pub use tickmesh_wire::crowd::Tier;
 pub use tickmesh_wire::input::{Buttons, Input};
 pub use tickmesh_wire::motion::{Angles, Motion, Ride, Stance};
 pub use tickmesh_wire::netcode::{InvalidToken, WebAddress};

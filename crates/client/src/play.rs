@@ -1,29 +1,32 @@
 //! One stream's play: the snapshots that come in, and the ticks that go out.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use glam::Vec3;
 use tickmesh_wire::ability::Catalog;
 use tickmesh_wire::bits::BitReader;
-use tickmesh_wire::input::{Buttons, Input, InputHistory, VIEW_STEPS};
+use tickmesh_wire::crowd::{Aim, Page, Tiers};
+use tickmesh_wire::input::{Buttons, Input, InputHistory, MAX_AIMS_PER_PACKET, VIEW_STEPS};
 use tickmesh_wire::message::Welcome;
 use tickmesh_wire::motion::{Angles, Motion};
 use tickmesh_wire::snapshot::{Basis, Header, SnapCause};
 use tickmesh_wire::worlds::WorldNumber;
-use tickmesh_wire::{DropReason, PacketNumber, Short, Tick};
+use tickmesh_wire::{DropReason, InputNumber, PacketNumber, Short, Tick};
 use tickmesh_world::character::{self, Stepper};
 use tickmesh_world::projectile::{self, Trajectory};
 use tickmesh_world::{Surroundings, World};
 
+use crate::crowd::{Lens, find_aim};
 use crate::draw_clock::DrawClock;
-use crate::others::Others;
+use crate::others::{Others, Source};
 use crate::pacer::{FREEZE, Pacer};
 use crate::predictor::{Confirmation, Ground, Predictor, State, Verdict};
 use crate::projectiles::OwnShot;
 use crate::stage::Stage;
 use crate::worlds::Worlds;
-use crate::{Config, Controls, Correction, Stats};
+use crate::{Config, Controls, Correction, Stats, sight};
 
 /// A correction's visible error shrinks by a factor of e in this long.
 const FADE_S: f32 = 0.12;
@@ -77,6 +80,8 @@ pub(crate) struct Play {
     latched: Buttons,
     /// The ability for the next input.
     ability: Option<u16>,
+    /// What the player had in its sights at its last few inputs that may have been shots, newest first.
+    aims: VecDeque<(InputNumber, Aim)>,
     /// Of the newest snapshot.
     tick: Tick,
     starved_ticks: u32,
@@ -102,6 +107,7 @@ impl Play {
             updated_at: now,
             latched: Buttons::NONE,
             ability: None,
+            aims: VecDeque::new(),
             tick: welcome.tick,
             starved_ticks: 0,
             surprises: 0,
@@ -120,6 +126,16 @@ impl Play {
     /// As they are drawn.
     pub(crate) fn surroundings(&self) -> Surroundings<'_> {
         self.stage.at(self.clock.drawn())
+    }
+
+    /// For what is drawn in this frame.
+    pub(crate) fn lens(&self) -> Lens<'_> {
+        Lens { drawn: self.clock.drawn(), rate: self.welcome.rate, stage: &self.stage }
+    }
+
+    /// Of the newest snapshot.
+    pub(crate) fn tick(&self) -> Tick {
+        self.tick
     }
 
     /// With a rider where its platform is drawn.
@@ -163,9 +179,18 @@ impl Play {
             return Err(DropReason::Malformed);
         }
         let tick = self.clock.expand(now, header.tick);
-        let applied = self.others.apply(packet, tick, reader, &self.welcome, self.clock.drawn());
+        let lens = Lens { drawn: self.clock.drawn(), rate: self.welcome.rate, stage: &self.stage };
+        let source = Source { packet, tick, welcome: &self.welcome, lens, is_sparing: config.is_sparing };
+        let applied = self.others.apply(&source, reader).and_then(|age| Ok((age, Tiers::read(reader)?)));
+        let applied = applied.map(|(age, tiers)| {
+            if is_newest && !config.is_sparing {
+                self.others.handle_tiers(tiers, header.motion.position_m().as_vec3(), &source);
+            }
+            age
+        });
         self.stage.follow(&self.others);
         let age = applied?;
+        self.handle_pages(now, packet, config, reader)?;
         if !is_newest {
             return Ok(None);
         }
@@ -200,6 +225,23 @@ impl Play {
             .retain(|shot| !undone.contains(&shot.input) && shot.is_needed(&self.welcome, &self.others, drawn));
         self.former.take_if(|_| !self.predictor.needs_former_world());
         Ok(surprise)
+    }
+
+    /// Takes the pages of the far tier that end a packet.
+    pub(crate) fn handle_pages(
+        &mut self,
+        now: Duration,
+        packet: PacketNumber,
+        config: &Config,
+        reader: &mut BitReader,
+    ) -> Result<(), DropReason> {
+        let lens = Lens { drawn: self.clock.drawn(), rate: self.welcome.rate, stage: &self.stage };
+        while !config.is_sparing
+            && let Some(page) = Page::read(reader)?
+        {
+            self.others.handle_page(&page, packet, self.clock.expand(now, page.tick), &lens)?;
+        }
+        Ok(())
     }
 
     /// Takes the world that a snapshot names, if it names one.
@@ -253,6 +295,7 @@ impl Play {
         if header.status.is_some() && self.snap.is_some() {
             stats.surprises += u64::from(self.surprises.wrapping_sub(before));
         }
+        stats.visible_sum += self.others.far().len() as u64;
         for newest in
             self.others.iter().filter(|slot| slot.id != self.welcome.you).filter_map(|slot| slot.history.newest())
         {
@@ -293,6 +336,7 @@ impl Play {
                 && (self.welcome.tuning.crouch_height_m > 0.0 || !self.stage.at(seen).map.water.is_empty());
             input.ability = self.ability.take();
             input.world = if let Standing::Naming(number) = self.standing { Some(number.tag()) } else { None };
+            self.note_aim(&input, seen);
             let ground = Ground {
                 stepper: Stepper::new(&config.movement, &self.catalog),
                 stage: &self.stage,
@@ -307,6 +351,21 @@ impl Play {
             }
         }
         ticks
+    }
+
+    /// In a crowd, notes what an input is aimed at, if it has a button of the game's down or starts an ability.
+    fn note_aim(&mut self, input: &Input, seen: f64) {
+        if !self.others.is_crowd() || input.buttons.0 < Buttons::game(0).0 && input.ability.is_none() {
+            return;
+        }
+        let motion = self.carried(self.predictor.state.motion);
+        let eye = motion.position_m().as_vec3() + Vec3::Y * self.welcome.tuning.eye_height_in(motion.stance);
+        let figures = sight::figures(self, Lens { drawn: seen, ..self.lens() });
+        let figures = figures.filter(|figure| Some(figure.id) != self.predictor.mode.ship());
+        if let Some(aim) = find_aim(figures, &self.welcome, eye, input.angles.forward()) {
+            self.aims.truncate(MAX_AIMS_PER_PACKET - 1);
+            self.aims.push_front((self.predictor.next_number(), aim));
+        }
     }
 
     /// Tells the application of an ability that the last input used, and launches its projectile.
@@ -325,11 +384,10 @@ impl Play {
 
     /// The body of the next packet.
     pub(crate) fn history(&self) -> Option<InputHistory> {
-        Some(InputHistory {
-            snap_echo: self.snap?,
-            resync: self.pacer.resync(),
-            newest: (self.predictor.next_number() - 1).short(),
-            inputs: self.predictor.unacknowledged(self.welcome.rate.hz()),
-        })
+        let (newest, inputs) =
+            (self.predictor.next_number() - 1, self.predictor.unacknowledged(self.welcome.rate.hz()));
+        let aims = self.aims.iter().filter_map(|&(number, aim)| Some((u8::try_from(newest - number).ok()?, aim)));
+        let aims = aims.filter(|(place, _)| usize::from(*place) < inputs.len()).collect();
+        Some(InputHistory { snap_echo: self.snap?, resync: self.pacer.resync(), newest: newest.short(), inputs, aims })
     }
 }

@@ -7,7 +7,8 @@ use tickmesh_world::Surroundings;
 use tickmesh_world::projectile::{INPUT, SHOOTER, Trajectory};
 
 use crate::Pose;
-use crate::others::{Others, Slot};
+use crate::others::Others;
+use crate::slot::Slot;
 
 /// One that is heard of later than this after its launch has come into view from afar, and is drawn where it is.
 const MAX_CATCH_UP_S: f64 = 1.2;

@@ -1,14 +1,16 @@
 //! What the application draws.
 
 use glam::{Quat, Vec3};
+use tickmesh_wire::crowd::Tier;
 use tickmesh_wire::motion::{Motion, Stance};
 use tickmesh_wire::schema::{Field, FieldType, KindInfo, Value};
 use tickmesh_wire::snapshot::Mode;
 use tickmesh_wire::{EntityId, ZoneId};
 use tickmesh_world::{Placement, Platform, Surroundings};
 
-use crate::others::Slot;
+use crate::crowd::Lens;
 use crate::play::Play;
+use crate::slot::Slot;
 use crate::{AbilityState, Client, ModifierState, Projectile, ResourceState, abilities, projectiles};
 
 /// Where something is drawn.
@@ -23,7 +25,7 @@ pub struct Pose {
     pub velocity: Vec3,
 }
 
-/// An entity in view.
+/// An entity in view that is known exactly, with its fields.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Entity<'a> {
@@ -45,6 +47,32 @@ pub struct Entity<'a> {
     pub stance: Stance,
     /// The platform that it rides, by its place among the map's.
     pub platform: Option<u16>,
+    /// Near, or in a crowd perhaps middle.
+    pub tier: Tier,
+}
+
+/// An entity in view in any tier, with what it takes to draw one of thousands.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Figure {
+    /// Which.
+    pub id: EntityId,
+    /// Its kind's place in [`Client::kinds`].
+    pub kind_index: u16,
+    /// Unless it is far, [`Client::entity`] has its fields.
+    pub tier: Tier,
+    /// Where to draw it in this frame. One that is far is turned only by its yaw.
+    pub pose: Pose,
+    /// Whether it stands, crouches, swims or climbs.
+    pub stance: Stance,
+    /// The value of the field that the game has made its kind's badge, or zero.
+    pub badge: u16,
+    /// The world tick at which it is drawn, which is earlier than [`Client::drawn_tick`] unless it has long been near.
+    pub drawn_tick: f64,
+    /// The world tick of its newest update.
+    pub newest_tick: u64,
+    /// Its position in that update.
+    pub newest_position: Vec3,
 }
 
 impl Entity<'_> {
@@ -59,17 +87,14 @@ impl Entity<'_> {
     }
 }
 
-fn entity<'a>(play: &'a Play, slot: &'a Slot) -> Option<Entity<'a>> {
-    let (drawn, welcome) = (play.clock.drawn(), &play.welcome);
+fn entity<'a>(play: &'a Play, slot: &'a Slot, lens: &Lens) -> Option<Entity<'a>> {
+    let welcome = &play.welcome;
     let on_deck = |tick, platform, point| play.stage.at(tick).point_on(platform, point);
-    let (position, rotation, state) =
-        slot.history
-            .pose_at(drawn, &play.others.log, welcome.rate, |platform, point| on_deck(drawn, platform, point))?;
+    let (mut pose, state) = slot.pose(&play.others.log, lens)?;
     let (newest, kind) = (slot.history.newest()?, welcome.kinds.get(usize::from(slot.kind))?);
-    let pose = match kind.ballistics.and_then(|_| projectiles::flight(slot, welcome, drawn)) {
-        Some((trajectory, age)) => projectiles::pose(&trajectory, age),
-        None => Pose { position, rotation, velocity: state.velocity_m_s() },
-    };
+    if let Some((trajectory, age)) = kind.ballistics.and_then(|_| projectiles::flight(slot, welcome, lens.drawn)) {
+        pose = projectiles::pose(&trajectory, age);
+    }
     let point = newest.transform.position_m();
     Some(Entity {
         id: slot.id,
@@ -81,7 +106,24 @@ fn entity<'a>(play: &'a Play, slot: &'a Slot) -> Option<Entity<'a>> {
         newest_position: newest.transform.platform().map_or(point, |it| on_deck(newest.tick.0 as f64, it, point)),
         stance: state.stance(),
         platform: state.platform(),
+        tier: slot.easing().tier(),
     })
+}
+
+/// The others that have a slot and are drawn, but for the projectiles.
+fn entities<'a>(play: &'a Play, lens: Lens<'a>) -> impl Iterator<Item = (&'a Slot, Entity<'a>)> {
+    let shown = play.others.iter().filter(move |slot| slot.id != play.welcome.you && slot.has_begun(&lens));
+    let all = shown.filter_map(move |slot| Some((slot, entity(play, slot, &lens)?)));
+    all.filter(|(_, entity)| entity.kind.ballistics.is_none())
+}
+
+pub(crate) fn figures<'a>(play: &'a Play, lens: Lens<'a>) -> impl Iterator<Item = Figure> + 'a {
+    let figure = move |(slot, entity): (&Slot, Entity)| {
+        let Entity { id, kind_index, tier, pose, stance, newest_tick, newest_position, .. } = entity;
+        let (badge, drawn_tick) = (entity.kind.badge_of(entity.fields), slot.drawn_tick(&lens));
+        Figure { id, kind_index, tier, pose, stance, badge, drawn_tick, newest_tick, newest_position }
+    };
+    entities(play, lens).map(figure).chain(play.others.far().figures(lens))
 }
 
 impl Client {
@@ -184,22 +226,25 @@ impl Client {
         Some(self.playing()?.clock.drawn())
     }
 
-    /// Every entity in view but the player's own and the projectiles.
-    pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
-        self.playing().into_iter().flat_map(|play| {
-            // One that has just come into view waits until the moment that is drawn reaches its first state.
-            let is_shown = |slot: &&Slot| slot.id != play.welcome.you && slot.history.has_begun(play.clock.drawn());
-            play.others
-                .iter()
-                .filter(is_shown)
-                .filter_map(|slot| entity(play, slot))
-                .filter(|entity| entity.kind.ballistics.is_none())
-        })
+    /// The world tick of the newest snapshot.
+    #[doc(hidden)]
+    pub fn snapshot_tick(&self) -> Option<u64> {
+        Some(self.playing()?.tick().0)
     }
 
-    /// One entity in view, which may be the player's own or a projectile. It is found in constant time.
+    /// Every entity in view but the player's own, the projectiles and the far tier.
+    pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
+        self.playing().into_iter().flat_map(|play| entities(play, play.lens())).map(|(_, entity)| entity)
+    }
+
+    /// Those and the far tier, for instanced drawing. It needs [`crate::Config::crowds`] to have more than those.
+    pub fn figures(&self) -> impl Iterator<Item = Figure> + '_ {
+        self.playing().into_iter().flat_map(|play| figures(play, play.lens()))
+    }
+
+    /// One entity in view that is not far, which may be the player's own or a projectile. It is found in constant time.
     pub fn entity(&self, id: EntityId) -> Option<Entity<'_>> {
         let play = self.playing()?;
-        entity(play, play.others.find(id)?)
+        entity(play, play.others.find(id)?, &play.lens())
     }
 }

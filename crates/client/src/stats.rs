@@ -28,7 +28,7 @@ pub struct Stats {
     pub buffer_ticks_sum: u64,
     /// The entities in view at each snapshot, added up.
     pub visible_sum: u64,
-    /// The moving entities in view at each snapshot, added up.
+    /// The moving ones among them that are not far, added up.
     pub moving_sum: u64,
     /// The ticks since each of those was updated, added up.
     pub age_ticks_sum: u64,

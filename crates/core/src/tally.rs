@@ -42,6 +42,14 @@ pub enum Count {
     UnsentEvents,
     /// Snapshots that could not hold every update.
     TruncatedSnapshots,
+    /// Snapshots for clients that follow a crowd in tiers.
+    TieredSnapshots,
+    /// Bytes of the far tier that clients were sent.
+    FarTierBytes,
+    /// Snapshots for clients whose far tier ended short of the view radius, for want of bandwidth.
+    NarrowedSnapshots,
+    /// Unreliable announcements in a crowd, of which each player is sent only the nearest.
+    CrowdAnnouncements,
     /// Characters that logged in.
     Logins,
     /// Logins that were refused because their zone could not hold its tick.
@@ -74,6 +82,8 @@ pub enum Count {
     LedgerRetries,
     /// Rays and spheres whose view time was outside what is allowed.
     ClampedRewinds,
+    /// Inputs in a crowd whose client named an entity at a place where it cannot have drawn that.
+    RefusedAims,
     /// Abilities that players used.
     AbilityUses,
     /// Abilities that a client started, and that its character could not use.

@@ -10,6 +10,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use tickmesh_client::{Client, Config, Controls, EntityId, Event, Goodbye, PathId, Reason, Stats, Transmit};
 
+use crate::ages::Ages;
 use crate::link::{Link, Pipe};
 use crate::script::{Argument, Frame, MakeScript, Score, Script};
 
@@ -32,6 +33,9 @@ pub struct BotSetup {
     pub stay: Option<Duration>,
     /// The JSON that a simulated cluster creates its character with.
     pub character_data: String,
+    /// Whether it follows the entities in view. If not, it acknowledges them and sees only the solid ones, which costs
+    /// its machine much less and the servers the same.
+    pub is_observer: bool,
     /// These two are shared by the clones of a setup.
     arguments: Rc<BTreeMap<String, Argument>>,
     company: Rc<RefCell<Vec<EntityId>>>,
@@ -47,6 +51,7 @@ impl BotSetup {
             rejoins: false,
             stay: None,
             character_data: String::new(),
+            is_observer: true,
             arguments: Rc::default(),
             company: Rc::default(),
         }
@@ -83,6 +88,7 @@ pub struct Bot {
     /// How long it takes to download a world in the simulator.
     pub download_time: Duration,
     pub(crate) score: Score,
+    pub(crate) ages: Ages,
     /// The totals of each session that has ended, and why it did.
     pub(crate) ended: Vec<(Stats, Goodbye)>,
     pub(crate) broadcasts: Vec<String>,
@@ -109,7 +115,10 @@ pub struct Bot {
 }
 
 impl Bot {
-    pub(crate) fn new(now: Duration, setup: BotSetup, seed: u64) -> Self {
+    pub(crate) fn new(now: Duration, mut setup: BotSetup, seed: u64) -> Self {
+        if !setup.is_observer {
+            setup.config.skip_views();
+        }
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         Self {
             controls: Controls::default(),
@@ -118,6 +127,7 @@ impl Bot {
             frame_time: Duration::ZERO,
             download_time: Duration::from_millis(200),
             score: Score::default(),
+            ages: Ages::default(),
             ended: Vec::new(),
             broadcasts: Vec::new(),
             first_correction: None,
@@ -154,6 +164,10 @@ impl Bot {
     /// Whether it is in the world.
     pub fn is_playing(&self) -> bool {
         self.client.as_ref().is_some_and(|client| client.me().is_some())
+    }
+
+    pub(crate) fn is_observer(&self) -> bool {
+        self.setup.is_observer
     }
 
     /// Why its last session ended, or its last login was refused.
@@ -268,6 +282,7 @@ impl Bot {
             rng: &mut self.rng,
             score: &mut self.score,
             company: &company,
+            is_observer: self.setup.is_observer,
             arguments: &self.setup.arguments,
             wants_new_session: &mut self.wants_new_session,
         };
@@ -287,6 +302,9 @@ impl Bot {
         let controls = script.map_or(self.controls, |script| script.frame(frame));
         drop(company);
         client.update(own_now, &controls);
+        if self.setup.is_observer {
+            self.ages.note_frame(client);
+        }
         if self.wants_new_session || self.setup.stay.is_some_and(|stay| client.stats().played > stay) {
             client.disconnect();
         }

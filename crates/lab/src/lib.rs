@@ -5,6 +5,7 @@
 //!
 //! Only what `tickmesh::lab` re-exports carries a promise of compatibility.
 
+mod ages;
 mod arrivals;
 mod bot;
 mod link;
@@ -24,4 +25,4 @@ pub use script::{Frame, MakeScript, Score, Script};
 pub use sim::variations;
 pub use sim::{Broken, Inspect, Setup, Sighting, Sim};
 pub use swarm::{Swarm, TokenReply, Tunnel};
-pub use walkers::{Cross, Legs, Romp, Walk};
+pub use walkers::{Cross, Flock, Legs, Romp, Walk};

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use tickmesh_client::{Reason, Stats};
 
+use crate::ages::Ages;
 use crate::bot::Bot;
 use crate::script::Score;
 
@@ -41,7 +42,7 @@ pub struct Report {
     pub mean_buffer_ticks: f64,
     /// The length of a bot's path, by the server's positions.
     pub mean_distance_m: f64,
-    /// Entities in view.
+    /// Entities in an observer's view.
     pub mean_visible: f64,
     /// Changes of zone.
     pub handoffs: u64,
@@ -49,8 +50,12 @@ pub struct Report {
     pub max_snapshot_gap_ms: u64,
     /// Snapshots that a bot got each second.
     pub snapshots_per_s: f64,
-    /// For moving entities in view: ticks since each was updated, at each snapshot.
+    /// For moving entities in view that are not far: ticks since each was updated, at each snapshot.
     pub mean_entity_age_ticks: f64,
+    /// The same for the nearest 32.
+    pub near_age_ticks: f64,
+    /// The time since an update that 99% of all in view were within.
+    pub far_age_ms: u64,
     /// UDP payload to each client.
     pub down_kbit_s: f64,
     /// UDP payload from each client.
@@ -81,6 +86,7 @@ impl Report {
     /// Adds up some bots, whose run lasted until `end`.
     pub(crate) fn of<'a>(bots: impl IntoIterator<Item = &'a Bot>, end: Duration) -> Self {
         let (mut report, mut sessions) = (Self::default(), Vec::<Stats>::new());
+        let (mut ages, mut observed) = (Ages::default(), Vec::<Stats>::new());
         for bot in bots {
             let before = sessions.len();
             let all = bot.ended.iter().map(|(stats, _)| *stats).chain(bot.client().map(|client| client.stats()));
@@ -88,6 +94,10 @@ impl Report {
             report.connected += u64::from(sessions.len() > before);
             report.playing_at_end += u64::from(bot.snapshot_at.is_some_and(|at| end.saturating_sub(at) <= SILENCE));
             report.score.add(&bot.score);
+            if bot.is_observer() {
+                ages.add(&bot.ages);
+                observed.extend(&sessions[before..]);
+            }
             report.download_problem = report.download_problem.or(bot.download_problem.clone());
             report.desyncs.extend(bot.first_correction.clone().filter(|_| report.desyncs.len() < 3));
             for (stats, goodbye) in bot.ended.iter().filter(|(_, goodbye)| goodbye.reason != Reason::Left) {
@@ -96,6 +106,7 @@ impl Report {
             }
         }
         let sum = |count: fn(&Stats) -> u64| sessions.iter().map(count).sum::<u64>();
+        let observed = |count: fn(&Stats) -> u64| observed.iter().map(count).sum::<u64>() as f64;
         let ratio = |amount: f64, per: f64| if per > 0.0 { amount / per } else { 0.0 };
         let (snapshots, played_s) =
             (sum(|it| it.snapshots) as f64, sum(|it| it.played.as_micros() as u64) as f64 / 1e6);
@@ -113,11 +124,13 @@ impl Report {
             starved_ticks: sum(|it| it.starved_ticks),
             mean_buffer_ticks: ratio(sum(|it| it.buffer_ticks_sum) as f64, snapshots),
             mean_distance_m: ratio(sessions.iter().map(|it| it.distance_m).sum(), report.connected as f64),
-            mean_visible: ratio(sum(|it| it.visible_sum) as f64, snapshots),
+            mean_visible: ratio(observed(|it| it.visible_sum), observed(|it| it.snapshots)),
             handoffs: sum(|it| it.handoffs),
             max_snapshot_gap_ms: sessions.iter().map(|it| it.max_snapshot_gap.as_millis() as u64).max().unwrap_or(0),
             snapshots_per_s: ratio(snapshots, played_s),
-            mean_entity_age_ticks: ratio(sum(|it| it.age_ticks_sum) as f64, sum(|it| it.moving_sum) as f64),
+            mean_entity_age_ticks: ratio(observed(|it| it.age_ticks_sum), observed(|it| it.moving_sum)),
+            near_age_ticks: ages.mean_near_ticks(),
+            far_age_ms: ages.p99_ms(),
             down_kbit_s: ratio(sum(|it| it.bytes_down) as f64 / 125.0, played_s),
             up_kbit_s: ratio(sum(|it| it.bytes_up) as f64 / 125.0, played_s),
             max_datagram_bytes: sessions.iter().map(|it| it.max_datagram_bytes).max().unwrap_or(0),
@@ -142,6 +155,11 @@ impl fmt::Display for Report {
         writeln!(out, "buffer      {mean_buffer_ticks:.1} ticks deep, starved on {starved:.2}% of ticks")?;
         writeln!(out, "snapshots   {snapshots_per_s:.1} a second, longest gap {max_snapshot_gap_ms} ms")?;
         writeln!(out, "view        {mean_visible:.1} entities, {mean_entity_age_ticks:.2} ticks old")?;
+        let Self { near_age_ticks, far_age_ms, .. } = self;
+        writeln!(
+            out,
+            "ages        the nearest 32 {near_age_ticks:.2} ticks old, and 99% of all under {far_age_ms} ms"
+        )?;
         writeln!(
             out,
             "traffic     {down_kbit_s:.1} kbit/s down, {up_kbit_s:.1} up, largest {max_datagram_bytes} bytes"

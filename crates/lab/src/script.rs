@@ -38,6 +38,8 @@ pub struct Frame<'a> {
     pub score: &'a mut Score,
     /// The characters of every bot of its run that has entered the world, its own included.
     pub company: &'a [EntityId],
+    /// Whether its client sees the others. See [`crate::BotSetup::is_observer`].
+    pub is_observer: bool,
     pub(crate) arguments: &'a BTreeMap<String, Argument>,
     pub(crate) wants_new_session: &'a mut bool,
 }

@@ -60,15 +60,11 @@ pub struct Swarm {
 }
 
 impl Swarm {
-    /// Makes the bots, from each setup in turn. Each calls `ask` with its index when it needs a token, and waits for
-    /// one reply on `tokens`.
-    pub fn new(
-        setups: &[BotSetup],
-        (count, seed): (usize, u64),
-        ask: impl FnMut(usize) + 'static,
-        tokens: Receiver<TokenReply>,
-    ) -> Self {
-        let members = (0..count).zip(setups.iter().cycle()).map(|(index, setup)| {
+    /// Makes a bot from each setup. Each calls `ask` with its index when it needs a token, and waits for one reply on
+    /// `tokens`.
+    pub fn new(setups: &[BotSetup], seed: u64, ask: impl FnMut(usize) + 'static, tokens: Receiver<TokenReply>) -> Self {
+        let count = setups.len();
+        let members = setups.iter().enumerate().map(|(index, setup)| {
             // Stays differ, so that the bots do not all leave together.
             let mut setup = setup.clone();
             setup.stay = setup.stay.map(|stay| stay.mul_f64(0.5 + index as f64 / count as f64));

@@ -1,8 +1,9 @@
-//! The scripts that suit any game: `walk`, `romp` and `cross`.
+//! The scripts that suit any game: `walk`, `romp`, `cross` and `flock`.
 
 use std::f32::consts::{PI, TAU};
 use std::time::Duration;
 
+use glam::Vec3Swizzles;
 use rand::RngExt;
 use tickmesh_client::{Angles, Buttons, Client, Controls, Vec3};
 use tickmesh_wire::TickRate;
@@ -16,6 +17,11 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 const LOOK_AHEAD_STEPS: u8 = 5;
 /// Far enough past a border to be handed off, with the time that takes.
 const OVERSHOOT_M: f32 = 3.5;
+/// The radius of a flock's round and of the flock itself, as shares of the way from the map's middle to its edge.
+const FLOCK_RING: f32 = 0.4;
+const FLOCK_SPREAD: f32 = 0.55;
+/// Its share of the walking speed, so that all keep up.
+const FLOCK_PACE: f64 = 0.8;
 
 /// Follows a heading as closely as it can without walking off a ledge or into a wall.
 #[derive(Debug, Default)]
@@ -137,5 +143,38 @@ impl Script for Cross {
             Some((goal, _)) => self.walk.legs.to(frame, goal, Buttons::NONE),
             None => self.walk.frame(frame),
         }
+    }
+}
+
+/// Travels with all the other bots, as a loose crowd: round and round the map, each at a place of its own among them.
+#[derive(Debug, Default)]
+pub struct Flock {
+    legs: Legs,
+    /// Where it keeps, from the flock's middle.
+    offset: Vec2,
+    shift_at: Duration,
+}
+
+impl Script for Flock {
+    fn frame(&mut self, frame: &mut Frame) -> Controls {
+        let client = &*frame.client;
+        let (Some(surroundings), Some(tick), Some(pose)) = (client.surroundings(), client.drawn_tick(), client.pose())
+        else {
+            return Controls::default();
+        };
+        let (min, max) = surroundings.map.level.bounds();
+        let half_m = (max - min).xz().min_element() / 2.0;
+        // Every bot knows the world's time, so they agree on the flock's place with no word between them.
+        let (ring_m, speed_m_s) = (FLOCK_RING * half_m, FLOCK_PACE * surroundings.tuning.walk_speed_m_s);
+        let turned = tick * surroundings.rate.seconds() * speed_m_s / f64::from(ring_m) % f64::from(TAU);
+        let middle = min.midpoint(max).xz() + Vec2::from_angle(turned as f32) * ring_m;
+        if frame.now >= self.shift_at {
+            self.shift_at = frame.now + Duration::from_secs(frame.rng.random_range(20..60));
+            let from_middle_m = FLOCK_SPREAD * half_m * frame.rng.random::<f32>().sqrt();
+            self.offset = Vec2::from_angle(frame.rng.random_range(0.0..TAU)) * from_middle_m;
+        }
+        let goal = middle + self.offset;
+        let is_behind = goal.distance(pose.position.xz()) > 10.0;
+        self.legs.to(frame, Vec3::new(goal.x, 0.0, goal.y), if is_behind { Buttons::SPRINT } else { Buttons::NONE })
     }
 }

@@ -168,6 +168,12 @@ impl<'a> BitReader<'a> {
         Ok(self.bits(1)? == 1)
     }
 
+    /// Reads a flag that need not be there. The padding of a payload, and its end, both say no.
+    #[inline]
+    pub fn has_more(&mut self) -> bool {
+        self.flag().unwrap_or(false)
+    }
+
     /// Reads a flag, and then the value if the flag is set.
     #[inline]
     pub fn optional<T>(

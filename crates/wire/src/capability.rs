@@ -15,6 +15,8 @@ impl Capabilities {
     pub const FOLLOWS_WORLD: Self = Self(2);
     /// It has no world of its own, and takes the server's.
     pub const TAKES_ANY_WORLD: Self = Self(4);
+    /// It follows a crowd in tiers, and draws the far one.
+    pub const CROWDS: Self = Self(8);
 
     const NAMES: [(Self, &str); 1] =
         [(Self::ABILITIES, "abilities (modifiers, platforms, water, ladders, colliders and projectiles)")];

@@ -210,9 +210,8 @@ impl<R> Connection<R> {
             }
             writer.bits(now.saturating_sub(at).as_millis().min(LONG_DELAY_MS.into()) as u64, 8);
         }
-        let resend_after = self.stats.round_trip.mul_f32(1.25) + Duration::from_millis(110);
         let hard = MAX_PAYLOAD_BYTES.saturating_sub(HEADER_BYTES + reserve);
-        let chunks = self.outbox.write(now, (resend_after, self.copies(now)), (share.max(1), hard), writer);
+        let chunks = self.outbox.write(now, (self.resend_after(), self.copies(now)), (share.max(1), hard), writer);
         let record = body(writer);
 
         let bytes = writer.len_bits().div_ceil(8) + OVERHEAD_BYTES;
@@ -224,8 +223,13 @@ impl<R> Connection<R> {
         self.next += 1;
     }
 
+    /// How long after it was sent something that has no ack is taken as lost.
+    pub fn resend_after(&self) -> Duration {
+        self.stats.round_trip.mul_f32(1.25) + Duration::from_millis(110)
+    }
+
     /// How often a short message must be sent for all but one in 200 to arrive without a timeout.
-    fn copies(&self, now: Duration) -> u8 {
+    pub fn copies(&self, now: Duration) -> u8 {
         let loss = self.stats.lost as f32 / (self.stats.lost + self.stats.delivered).max(1) as f32;
         // Gaps in the peer's packets show much sooner than our own losses.
         let loss = loss.max(self.earlier.count_zeros() as f32 / ACK_BITS as f32);

@@ -5,11 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::ability::MAX_ABILITIES;
 use crate::bits::{BitReader, BitWriter};
+use crate::crowd::Aim;
 use crate::motion::{Angles, read_position, write_position};
 use crate::{DropReason, Short};
 
 /// One second at the highest tick rate, which is more than a server can still use.
 pub const MAX_INPUTS_PER_PACKET: usize = 128;
+/// Enough for a trigger that is held through a round trip. An older input's aim has had as many chances to arrive.
+pub const MAX_AIMS_PER_PACKET: usize = 8;
 /// Steps of [`Input::view`] in a tick.
 pub const VIEW_STEPS: f64 = 32.0;
 /// Where the fields beside the buttons are in an input's keys.
@@ -151,6 +154,8 @@ pub struct InputHistory {
     pub newest: Short,
     /// Newest first, so that a full packet leaves out the oldest.
     pub inputs: Vec<Input>,
+    /// Of some of those, each by its place among them. They follow the inputs, where release 1 reads nothing.
+    pub aims: Vec<(u8, Aim)>,
 }
 
 impl InputHistory {
@@ -172,6 +177,14 @@ impl InputHistory {
             base = *input;
         }
         writer.flag(false);
+        for (place, aim) in self.aims.iter().take(MAX_AIMS_PER_PACKET) {
+            if writer.len_bits() / 8 + Aim::MAX_BYTES > limit_bytes {
+                break;
+            }
+            writer.flag(true);
+            writer.unsigned((*place).into());
+            aim.write(writer);
+        }
     }
 
     /// Parses a body.
@@ -184,6 +197,10 @@ impl InputHistory {
             }
             inputs.push(Input::read_delta(inputs.last().unwrap_or(&Input::default()), reader)?);
         }
-        Ok(Self { snap_echo, resync, newest, inputs })
+        let mut aims = Vec::new();
+        while aims.len() < MAX_AIMS_PER_PACKET && reader.has_more() {
+            aims.push((reader.unsigned()?, Aim::read(reader)?));
+        }
+        Ok(Self { snap_echo, resync, newest, inputs, aims })
     }
 }

@@ -12,6 +12,7 @@ mod channel;
 mod connection;
 mod counter;
 pub mod course;
+pub mod crowd;
 mod drop_reason;
 pub mod entity;
 mod ids;

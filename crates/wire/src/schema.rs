@@ -277,6 +277,9 @@ pub struct KindInfo {
     /// Set if it is a character of another size than a player's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
+    /// The place of the one field that the far tier carries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub badge: Option<u8>,
 }
 
 /// The measures of a character's upright capsule.
@@ -292,12 +295,22 @@ impl KindInfo {
     /// A kind with no fields yet.
     #[doc(hidden)]
     pub fn new(name: &str, shape: Shape) -> Self {
-        Self { name: name.into(), shape, fields: Vec::new(), solid: None, ballistics: None, size: None }
+        Self { name: name.into(), shape, fields: Vec::new(), solid: None, ballistics: None, size: None, badge: None }
     }
 
     /// The size of a character of this kind: its own, or else that of the world's players.
     pub fn size_in(&self, tuning: &Tuning) -> Size {
         self.size.unwrap_or(Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_m as f32 })
+    }
+
+    /// The value of its badge among an entity's fields: 0 or 1 for a bool, and otherwise from 0 to 65,535.
+    #[doc(hidden)]
+    pub fn badge_of(&self, values: &[Value]) -> u16 {
+        match self.badge.and_then(|index| values.get(usize::from(index))) {
+            Some(&Value::Bool(value)) => value.into(),
+            Some(&Value::Int(value)) => value.clamp(0, u16::MAX.into()) as u16,
+            _ => 0,
+        }
     }
 
     /// Adds a field.

@@ -264,6 +264,8 @@ impl FlightLimits {
 pub enum Change {
     /// The slot's entity is out of view or gone.
     Leave,
+    /// The slot's entity goes on in the [far tier](crate::crowd).
+    Recede,
     /// A whole state follows, of this entity of this kind.
     Whole { age: i32, id: EntityId, kind: u16 },
     /// A delta follows, from the state that is `span` ticks older.
@@ -283,13 +285,13 @@ impl UpdateWriter {
     #[inline]
     pub fn max_bits(change: Change) -> usize {
         match change {
-            Change::Leave => 28,
+            Change::Leave | Change::Recede => 31,
             Change::Whole { .. } => 28 + 65 + 130 + 33,
             Change::Delta { .. } => 28 + 65 + 33,
         }
     }
 
-    /// Starts an update. Unless it leaves, its state must follow.
+    /// Starts an update. Unless it leaves or recedes, its state must follow.
     #[inline]
     pub fn begin(&mut self, slot: u16, change: Change, writer: &mut BitWriter) {
         let gap = slot - std::mem::replace(&mut self.next_slot, slot + 1);
@@ -312,6 +314,8 @@ impl UpdateWriter {
         writer.unsigned(gap.into());
         match change {
             Change::Leave => writer.bits(1, 2),
+            // A delta of no age and no span, which would otherwise mean nothing.
+            Change::Recede => writer.bits(0b11011, 5),
             Change::Whole { age, id, kind } => {
                 writer.bits(2, 2);
                 writer.signed(age.into());
@@ -363,18 +367,20 @@ pub fn read_updates(
                 0 => return Ok(()),
                 1 => Change::Leave,
                 2 => Change::Whole { age: reader.signed()?, id: EntityId::read(reader)?, kind: reader.unsigned()? },
-                _ => {
-                    if !reader.flag()? {
-                        previous = Ok(Change::Delta { age: reader.signed()?, span: reader.unsigned()? });
+                _ if reader.flag()? => previous?,
+                _ => match (reader.signed()?, reader.unsigned()?) {
+                    (0, 0) => Change::Recede,
+                    (age, span) => {
+                        previous = Ok(Change::Delta { age, span });
+                        previous?
                     }
-                    previous?
-                }
+                },
             }
         };
         if slot >= MAX_SLOTS {
             return Err(DropReason::Malformed);
         }
-        if change != Change::Leave {
+        if !matches!(change, Change::Leave | Change::Recede) {
             update.delta.read_over(reader)?;
         }
         (update.slot, update.change) = (slot as u16, change);

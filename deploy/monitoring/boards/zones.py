@@ -67,6 +67,26 @@ ZONES = Board(
         ],
         [
             graph(
+                "Overload",
+                "Zones that have given something up in order to hold their tick. Each step includes those before it.",
+                "short",
+                {"{{step}}": total(series("zone_overloaded"), "step")},
+            ),
+            graph(
+                "Crowds",
+                "Snapshots in tiers, and those whose far tier lacked bandwidth; events in a crowd; and false aims.",
+                "ops",
+                rates("tiered_snapshots", "narrowed_snapshots", "crowd_announcements", "refused_aims"),
+            ),
+            graph(
+                "Far tier",
+                "What clients are sent of it.",
+                "Bps",
+                {"{{instance}}": rate("zone_far_tier_bytes", "instance")},
+            ),
+        ],
+        [
+            graph(
                 "Players by server",
                 "Control moves zones to even this out.",
                 "short",

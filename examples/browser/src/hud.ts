@@ -53,7 +53,7 @@ export class Hud {
   }
 
   #drawFigures(): void {
-    const { stats, status, link, world, entities } = this.client;
+    const { stats, status, link, world, figures } = this.client;
     if (!stats) return;
     const zone = world?.maps.flatMap((map) => map.zones).find((zone) => zone.id === status.zone);
     byId("figures").textContent = [
@@ -62,7 +62,7 @@ export class Hud {
       `loss         ${percent(stats.lossDown)} down, ${percent(stats.lossUp)} up (${percent(link.loss)} added)`,
       `corrections  ${stats.corrections} in ${stats.checks} checks`,
       `traffic      ${((8 * stats.bytesDown) / 1000 / (stats.playedS || 1)).toFixed(0)} kbit/s down`,
-      `zone         ${zone?.name ?? status.map}, ${entities.size} in view`,
+      `zone         ${zone?.name ?? status.map}, ${figures.count} in view`,
     ].join("\n");
   }
 

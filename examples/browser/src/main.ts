@@ -27,7 +27,7 @@ function play(): void {
   const canvas = byId<HTMLCanvasElement>("view");
   const transport = new URLSearchParams(location.search).get("transport");
   const transports = transport === "websocket" || transport === "webtransport" ? ([transport] as const) : undefined;
-  const client: Game = new Client({ token: logIn, transports });
+  const client: Game = new Client({ token: logIn, transports, crowds: true });
   const [view, input, hud] = [new View(canvas, client), new Input(canvas, client), new Hud(client)];
 
   requestAnimationFrame(function frame() {

@@ -4,9 +4,11 @@ import * as THREE from "three";
 import type { Box, WorldMap } from "tickmesh";
 import type { Game } from "./game";
 
+export type Model = THREE.Mesh<THREE.BufferGeometry, THREE.MeshLambertMaterial>;
+
 const COLOURS: Record<string, string> = { player: "#3f8cff", wolf: "#6b6b76", flame: "#ff7a1a", ice: "#bfeaff" };
 
-function paint(color: THREE.ColorRepresentation, opacity = 1): THREE.Material {
+function paint(color: THREE.ColorRepresentation, opacity = 1): THREE.MeshLambertMaterial {
   return new THREE.MeshLambertMaterial({ color, opacity, transparent: opacity < 1, side: THREE.DoubleSide });
 }
 
@@ -52,7 +54,7 @@ export function mapModel(client: Game, map: WorldMap): THREE.Object3D {
   return parts.reduce((group, part) => group.add(part), new THREE.Group());
 }
 
-function shapeOf(client: Game, name: string): THREE.BufferGeometry {
+export function shapeOf(client: Game, name: string): THREE.BufferGeometry {
   const kind = client.kinds.find((kind) => kind.name === name);
   if (kind?.isSolid) return fromTriangles(client.triangles({ kind: name }));
   switch (kind?.shape.type) {
@@ -63,15 +65,20 @@ function shapeOf(client: Game, name: string): THREE.BufferGeometry {
     case "character": {
       const { radius_m, height_m } = client.world!.movement;
       const { radiusM, heightM } = kind.shape.size ?? { radiusM: radius_m, heightM: height_m };
-      return new THREE.CapsuleGeometry(radiusM, heightM - 2 * radiusM).translate(0, heightM / 2, 0);
+      return new THREE.CapsuleGeometry(radiusM, heightM - 2 * radiusM, 2, 8).translate(0, heightM / 2, 0);
     }
     default:
       return new THREE.OctahedronGeometry(0.3).translate(0, 0.5, 0);
   }
 }
 
-export function entityModel(client: Game, kind: string): THREE.Mesh {
-  return new THREE.Mesh(shapeOf(client, kind), paint(COLOURS[kind] ?? `hsl(${(kind.length * 67) % 360}, 60%, 60%)`));
+/** The sample game's badge says whether a player is hostile. */
+export function colourOf(kind: string, isHostile: boolean): string {
+  return isHostile ? "#e5484d" : (COLOURS[kind] ?? `hsl(${(kind.length * 67) % 360}, 60%, 60%)`);
+}
+
+export function entityModel(client: Game, kind: string): Model {
+  return new THREE.Mesh(shapeOf(client, kind), paint(colourOf(kind, false)));
 }
 
 /** Frees what the graphics card holds of it. */

@@ -1,7 +1,8 @@
 import * as THREE from "three";
 import type { Controls, Entity, EntityId, Pose, World, WorldMap } from "tickmesh";
+import { Crowd } from "./crowd";
 import type { Game } from "./game";
-import { discard, entityModel, mapModel } from "./models";
+import { colourOf, discard, entityModel, mapModel, type Model } from "./models";
 
 const SKY = "#a9cdee";
 const CAMERA_M = 5;
@@ -12,7 +13,8 @@ export class View {
   readonly #renderer: THREE.WebGLRenderer;
   readonly #scene = new THREE.Scene();
   readonly #camera = new THREE.PerspectiveCamera(70, 1, 0.1, 1000);
-  #models = new Map<EntityId | string, THREE.Mesh>();
+  readonly #crowd: Crowd;
+  #models = new Map<EntityId | string, Model>();
   #stage: { map: WorldMap; model: THREE.Object3D } | undefined;
 
   constructor(
@@ -22,7 +24,8 @@ export class View {
     this.#renderer = new THREE.WebGLRenderer({ canvas, antialias: true });
     const sun = new THREE.DirectionalLight("#fff", 1.8);
     sun.position.set(1, 2, 0.6);
-    this.#scene.add(sun, new THREE.HemisphereLight("#fff", "#554", 1.4));
+    this.#crowd = new Crowd(client);
+    this.#scene.add(this.#crowd.model, sun, new THREE.HemisphereLight("#fff", "#554", 1.4));
     this.#scene.background = new THREE.Color(SKY);
     this.#scene.fog = new THREE.Fog(SKY, 80, 400);
     this.#resize();
@@ -39,6 +42,7 @@ export class View {
     if (!world || !map || !pose) return;
     this.#drawMap(map);
     this.#drawEntities(pose);
+    this.#crowd.draw();
     this.#aim(world, pose, controls);
     this.#renderer.render(this.#scene, this.#camera);
   }
@@ -70,7 +74,7 @@ export class View {
     const { me, entities, projectiles, predicted } = this.client;
     const before = this.#models;
     this.#models = new Map();
-    const place = (key: EntityId | string, kind: string, { position, rotation }: Pose): THREE.Mesh => {
+    const place = (key: EntityId | string, kind: string, { position, rotation }: Pose): Model => {
       const model = before.get(key) ?? entityModel(this.client, kind);
       before.delete(key);
       this.#models.set(key, model);
@@ -83,7 +87,9 @@ export class View {
     };
     const own: Entity[] = me && predicted ? [{ ...me, pose: ownPose, stance: predicted.stance }] : [];
     for (const { id, kind, pose, fields, stance } of [...own, ...entities.values()]) {
-      place(id, kind, pose).scale.y = fields.health === 0 ? 0.25 : stance === "crouching" ? 0.6 : 1;
+      const model = place(id, kind, pose);
+      model.material.color.set(colourOf(kind, fields.hostile === true));
+      model.scale.y = fields.health === 0 ? 0.25 : stance === "crouching" ? 0.6 : 1;
     }
     for (const { key, kind, pose } of projectiles) place(`projectile ${key}`, kind, pose);
     before.forEach(discard);

@@ -130,7 +130,12 @@ impl Game for Frontier {
         let living = |kind| KindSpec::character(kind).field(HEALTH, combat::FULL_HEALTH);
         let ship = |kind| KindSpec::body(kind, Shape::Box(Vec3::new(1.0, 0.5, 1.2)), 2_000.0).flyable(SHIP_LIMITS);
         vec![
-            living(PLAYER).field(NAME, String::new()).field(HOSTILE, false).owner_field(GOLD, 0).owner_field(GEMS, 0),
+            living(PLAYER)
+                .field(NAME, String::new())
+                .field(HOSTILE, false)
+                .badge(HOSTILE)
+                .owner_field(GOLD, 0)
+                .owner_field(GEMS, 0),
             living(CREATURE).placed(),
             KindSpec::body(CRATE, Shape::Box(Vec3::splat(0.5)), 30.0).placed(),
             ship(SHIP).placed(),

@@ -18,6 +18,7 @@ pub(crate) fn to_settings(settings: tickmesh_core::Settings) -> Settings {
         buffer_ticks: Some(settings.buffer_ticks.into()),
         max_rewind_ms: Some(settings.max_rewind.as_millis() as u32),
         crowd_limit: Some(settings.crowd_limit.into()),
+        crowd_kbit_s: Some(settings.crowd_kbit_s.into()),
         snapshot_bytes: Some(settings.snapshot_bytes.into()),
         grace_s: Some(settings.grace.as_secs() as u32),
         zone_capacity: Some(settings.zone_capacity),

@@ -52,6 +52,7 @@ pub(crate) fn apply_setting(settings: &mut Settings, name: &str, value: u32) {
         "buffer_ticks" => settings.buffer_ticks = short,
         "max_rewind_ms" => settings.max_rewind = Duration::from_millis(value.into()),
         "crowd_limit" => settings.crowd_limit = short,
+        "crowd_kbit_s" => settings.crowd_kbit_s = short,
         "snapshot_bytes" => settings.snapshot_bytes = short,
         "grace_s" => settings.grace = Duration::from_secs(value.into()),
         "zone_capacity" => settings.zone_capacity = value,

@@ -91,10 +91,13 @@ pub(crate) struct RunFlags {
     /// How many bots
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_BOTS))]
     pub(crate) count: u32,
+    /// Only so many bots follow the entities in view. The others play and acknowledge, which costs this machine less [default: all]
+    #[arg(long, value_name = "N")]
+    pub(crate) observers: Option<u32>,
     /// For how long, such as 20s or 10m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub(crate) duration: Duration,
-    /// What they do: walk (the default), romp, cross or one of the game's; or several, with commas between
+    /// What they do: walk (the default), romp, cross, flock or one of the game's; or several, with commas between
     #[arg(long, value_name = "S", value_delimiter = ',')]
     pub(crate) script: Vec<String>,
     #[command(flatten)]
@@ -143,6 +146,7 @@ pub(crate) struct Plan {
     scripting: ScriptFlags,
     link: Link,
     count: u32,
+    observers: Option<u32>,
     seed: u64,
     account: String,
     name: String,
@@ -161,6 +165,7 @@ impl Plan {
             scripting,
             link: Link::default(),
             count,
+            observers: None,
             seed: 0,
             account,
             name,
@@ -170,6 +175,20 @@ impl Plan {
             dialer: None,
         }
     }
+}
+
+/// One for each bot. They take the scripts in turn, and the first are the observers.
+pub(crate) fn setups(
+    setup: &BotSetup,
+    scripts: &[MakeScript],
+    count: u32,
+    observers: Option<u32>,
+) -> impl Iterator<Item = BotSetup> {
+    (0..count).zip(scripts.iter().cycle()).map(move |(index, &script)| {
+        let mut setup = setup.clone().with_script(script);
+        setup.is_observer = observers.is_none_or(|observers| index < observers);
+        setup
+    })
 }
 
 /// One socket for each bot is more than a shell's usual limit allows.
@@ -227,7 +246,8 @@ pub(crate) async fn play(
     let runtime = tokio::runtime::Handle::current();
     let (shared, permits, (replies, tokens)) =
         (asking.clone(), Arc::new(Semaphore::new(CONCURRENCY)), std::sync::mpsc::channel());
-    let Plan { config, scripts, scripting, link, count, seed, account, name, rejoins, queues, stay, dialer } = plan;
+    let Plan { config, scripts, scripting, link, count, observers, seed, account, name, rejoins, queues, stay, dialer } =
+        plan;
     let character_data = scripting.character_data.clone();
     let ask = move |index| {
         let request = IssueTokenRequest {
@@ -252,8 +272,8 @@ pub(crate) async fn play(
     let run = tokio::task::spawn_blocking(move || {
         let mut setup = scripting.apply(BotSetup::new(config));
         (setup.link, setup.rejoins, setup.stay) = (link, rejoins, stay);
-        let setups: Vec<_> = scripts.into_iter().map(|script| setup.clone().with_script(script)).collect();
-        let mut swarm = Swarm::new(&setups, (count as usize, seed), ask, tokens);
+        let setups: Vec<_> = setups(&setup, &scripts, count, observers).collect();
+        let mut swarm = Swarm::new(&setups, seed, ask, tokens);
         if let Some(dialer) = dialer {
             connect_through(&mut swarm, dialer);
         }
@@ -293,6 +313,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
     (plan.link, plan.seed, plan.account, plan.name) = (run.link, run.seed, format!("bot-{}", run.seed), name);
     (plan.rejoins, plan.stay, plan.config.tolerance_m) = (stay.is_some(), stay, run.tolerance_m);
     plan.queues = queue;
+    plan.observers = run.observers;
     let dialer = transport.dialer()?;
     plan.dialer = dialer.clone();
     let (bar, stop) = (progress_bar(&run)?, CancellationToken::new());

@@ -54,6 +54,7 @@ impl WorldFlag {
         let mut config = if is_servers { Config::without_world() } else { Config::new(self.load(rules)?) };
         config.movement = *rules.movement();
         config.follows_world = true;
+        config.crowds = true;
         config.world_cache = self.cache.folder();
         Ok(config)
     }
@@ -163,9 +164,12 @@ pub(crate) struct SettingFlags {
     /// How far back a shot may be tested; 0s turns lag compensation off [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub(crate) max_rewind: Option<Duration>,
-    /// The most entities that a client sees [default: 128]
+    /// The most entities that a client follows at the full rate [default: 128]
     #[arg(long, value_name = "N")]
     pub(crate) crowd_limit: Option<u16>,
+    /// The most that a client in a crowd is sent; 0 turns the far tier off [default: 400]
+    #[arg(long, value_name = "N")]
+    pub(crate) crowd_kbit_s: Option<u16>,
     /// The largest snapshot [default: 1100]
     #[arg(long, value_name = "N")]
     pub(crate) snapshot_bytes: Option<u16>,
@@ -192,6 +196,7 @@ impl SettingFlags {
         it.buffer_ticks = self.buffer_ticks.unwrap_or(it.buffer_ticks);
         it.max_rewind = self.max_rewind.unwrap_or(it.max_rewind);
         it.crowd_limit = self.crowd_limit.unwrap_or(it.crowd_limit);
+        it.crowd_kbit_s = self.crowd_kbit_s.unwrap_or(it.crowd_kbit_s);
         it.snapshot_bytes = self.snapshot_bytes.unwrap_or(it.snapshot_bytes);
         it.grace = self.grace.unwrap_or(it.grace);
         it.zone_capacity = self.zone_capacity.unwrap_or(it.zone_capacity);

@@ -22,7 +22,7 @@
 
 pub use tickmesh_core::Settings;
 pub use tickmesh_lab::{
-    Bot, BotSetup, Broken, Cross, Frame, InvalidLink, Legs, Link, MakeScript, Report, Romp, Score, Script, Setup,
-    Sighting, Sim, Walk,
+    Bot, BotSetup, Broken, Cross, Flock, Frame, InvalidLink, Legs, Link, MakeScript, Report, Romp, Score, Script,
+    Setup, Sighting, Sim, Walk,
 };
 pub use tickmesh_wire::ServerId;

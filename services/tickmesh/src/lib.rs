@@ -67,10 +67,11 @@ pub struct App {
 impl App {
     /// With the scripts `walk`, `romp` and `cross`, and `frontier` as the default world.
     pub fn new(game: impl Game) -> Self {
-        let scripts: [(_, MakeScript); 3] = [
+        let scripts: [(_, MakeScript); 4] = [
             ("walk", || Box::<lab::Walk>::default()),
             ("romp", || Box::<lab::Romp>::default()),
             ("cross", || Box::<lab::Cross>::default()),
+            ("flock", || Box::<lab::Flock>::default()),
         ];
         let path = std::any::type_name_of_val(&game).split('<').next().unwrap_or_default();
         let name = path.rsplit("::").next().unwrap_or_default().into();

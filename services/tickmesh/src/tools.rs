@@ -64,7 +64,7 @@ pub(crate) fn sim(
     rules: Arc<Rules>,
     scripts: &Scripts,
 ) -> anyhow::Result<()> {
-    let scripts = match (run.script.is_empty(), faults) {
+    let scripts: Vec<_> = match (run.script.is_empty(), faults) {
         (true, true) => scripts.0.iter().map(|&(_, make)| make).collect(),
         (true, false) => scripts.find(&["walk".into()])?,
         (false, _) => scripts.find(&run.script)?,
@@ -89,13 +89,12 @@ pub(crate) fn sim(
         // One that logs in again may find another world.
         let movement = std::mem::replace(&mut bot.config, Config::without_world()).movement;
         bot.config.movement = movement;
+        bot.config.crowds = true;
     }
     (bot.link, bot.rejoins, bot.config.tolerance_m) = (run.link, faults, run.tolerance_m);
-    scripts
-        .iter()
-        .cycle()
-        .take(run.count as usize)
-        .for_each(|&script| _ = sim.add_bot(bot.clone().with_script(script)));
+    for setup in bots::setups(&bot, &scripts, run.count, run.observers) {
+        sim.add_bot(setup);
+    }
     let (start, mut outcome) = (sim.now(), if faults { sim.run_with_faults(run.duration) } else { Ok(()) });
     while !faults && outcome.is_ok() && sim.now() < start + run.duration {
         outcome = sim.run(Duration::from_secs(1).min(start + run.duration - sim.now()));

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use prometheus::{Counter, Gauge, Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec};
 use strum::{EnumMessage, IntoEnumIterator};
+use tickmesh_core::session::Relief;
 use tickmesh_core::tally::{Count, Tally};
 use tickmesh_core::zone::Census;
 use tickmesh_service::{Metrics, count_by};
@@ -29,6 +30,7 @@ pub(crate) struct ZoneMetrics {
     buffer: Histogram,
     by_zone: [IntGaugeVec; 5],
     queues: IntGaugeVec,
+    overloaded: IntGaugeVec,
     hosted: IntGauge,
     game_events: IntCounterVec,
     game_values: IntGaugeVec,
@@ -165,6 +167,12 @@ impl ZoneMetrics {
                 ),
             ],
             queues: metrics.gauges("zone_queue_depth", "What waits in the zones' queues.", "queue", Census::QUEUES),
+            overloaded: metrics.gauges(
+                "zone_overloaded",
+                "Zones that have given this up in order to hold their tick.",
+                "step",
+                Relief::STEPS.map(<&str>::from),
+            ),
             hosted: metrics.gauge("zone_hosted", "Zones and instances that run here."),
             game_events: metrics.counters("game_events_total", "What the game's rules have counted.", "name", [""; 0]),
             game_values: metrics.gauges("game_values", "The game's gauges, added up over the zones.", "name", [""; 0]),
@@ -187,13 +195,15 @@ impl ZoneMetrics {
     pub(crate) fn share(&self, label: &str) -> Share {
         let by_zone = self.by_zone.iter().map(|gauges| gauges.with_label_values(&[label]));
         let queues = Census::QUEUES.map(|queue| self.queues.with_label_values(&[queue]));
-        let gauges = [self.hosted.clone()].into_iter().chain(by_zone).chain(queues);
+        let steps = Relief::STEPS.map(|step| self.overloaded.with_label_values(&[<&str>::from(step)]));
+        let gauges = [self.hosted.clone()].into_iter().chain(by_zone).chain(queues).chain(steps);
         Share { own: gauges.map(Part::new).collect(), game: BTreeMap::new() }
     }
 
     pub(crate) fn take_census(&self, share: &mut Share, census: Census) {
         let values = [1, census.links.len(), census.entities, census.sleepers, census.ghosts, census.unloadable];
-        for (part, value) in share.own.iter_mut().zip(values.into_iter().chain(census.queues)) {
+        let steps = Relief::STEPS.map(|step| usize::from(census.relief >= step));
+        for (part, value) in share.own.iter_mut().zip(values.into_iter().chain(census.queues).chain(steps)) {
             part.set(value as i64);
         }
         for (name, value) in census.gauges {

@@ -37,6 +37,8 @@ pub struct TickmeshOptions {
     pub ability_events: u32,
     /// Unless it is 0, events of the types ENTERED, LEFT and CHANGED are reported.
     pub entity_events: u32,
+    /// Unless it is 0, a crowd is followed in tiers, and tickmesh_client_figures has all of it.
+    pub crowds: u32,
 }
 
 unsafe impl Growable for TickmeshOptions {
@@ -131,6 +133,7 @@ impl TickmeshOptions {
         }
         config.tolerance_m = self.tolerance_m;
         config.entity_events = self.entity_events != 0;
+        config.crowds = self.crowds != 0;
         if self.patience_s > 0.0 {
             config.patience = Duration::from_secs_f32(self.patience_s);
         }

@@ -11,7 +11,7 @@ use crate::status::Failure;
 use crate::status::TickmeshStatus::{NotFound, WrongType};
 use crate::{TickmeshClient, TickmeshFieldType, TickmeshPose, TickmeshStance, TickmeshStatus};
 
-/// The most entities that can be in view.
+/// The most entities that can be in view, the far tier aside.
 pub const TICKMESH_MAX_ENTITIES: usize = 2048;
 const _: () = assert!(TICKMESH_MAX_ENTITIES == tickmesh_wire::snapshot::MAX_SLOTS);
 /// A buffer of this size holds any text field and its NUL.
@@ -57,7 +57,7 @@ fn find_entity(client: &Client, id: u64) -> Result<Entity<'_>, Failure> {
     client.entity(EntityId(id)).ok_or_else(|| NotFound.because(format_args!("entity {id} is not in view")))
 }
 
-/// Lists the entities in view, the player's own and the projectiles aside.
+/// Lists the entities in view, the player's own, the projectiles and the far tier aside.
 ///
 /// Any thread. Keeps no pointer.
 #[unsafe(no_mangle)]

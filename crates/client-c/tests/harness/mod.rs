@@ -101,6 +101,8 @@ pub(crate) struct Stage {
     /// What the server's snapshots say.
     pub(crate) header: Header,
     pub(crate) entities: Vec<(Change, EntityState)>,
+    /// The bits that follow their updates.
+    pub(crate) tail: BitWriter,
     /// What the server has heard.
     pub(crate) hello: Option<Hello>,
     pub(crate) newest_input: Option<Input>,
@@ -143,6 +145,7 @@ impl Stage {
                 world: None,
             },
             entities: Vec::new(),
+            tail: BitWriter::default(),
             hello: None,
             newest_input: None,
             commands: Vec::new(),
@@ -311,6 +314,9 @@ impl Stage {
                 state.write_delta(&EntityState::default(), 0, TickRate::default(), writer);
             }
             updates.finish(writer);
+            if self.tail.len_bits() > 0 {
+                writer.copy(&self.tail, 0..self.tail.len_bits());
+            }
         });
         writer.finish().into()
     }

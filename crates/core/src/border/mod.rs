@@ -18,7 +18,7 @@ use self::peers::Peers;
 use self::whereabouts::Whereabouts;
 use crate::format::Epoch;
 use crate::format::directory::Directory;
-use crate::format::effect::{NOBODY, Post};
+use crate::format::effect::{Announcement, NOBODY, Post};
 use crate::format::mesh::{MAX_HOPS, ZoneMessage};
 use crate::format::packets::UpPacket;
 use crate::format::peer::{Handoff, Mail, PeerMessage, Status};
@@ -28,6 +28,9 @@ use crate::format::zone::{PeersImage, PostsImage};
 use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox};
 use crate::simulation::{MAX_QUEUED, Simulation, courses};
+
+/// Events in a crowd that one neighbour is told of in a pass.
+const MAX_CLAMOUR: usize = 1_024;
 
 /// What a zone can take from others just now.
 #[derive(Clone, Copy)]
@@ -293,6 +296,15 @@ impl Border {
         for neighbour in simulation.site().neighbours() {
             if let Some(news) = self.peers.ghost_news(neighbour.id) {
                 news.gone.push((id, epoch));
+            }
+        }
+    }
+
+    /// Passes an event in a crowd on to the neighbours whose players may be within its reach.
+    pub(crate) fn share_clamour(&mut self, announcement: &Announcement, simulation: &Simulation) {
+        for zone in simulation.site().others_within(announcement.centre, announcement.radius_m) {
+            if let Some(news) = self.peers.ghost_news(zone).filter(|news| news.clamour.len() < MAX_CLAMOUR) {
+                news.clamour.push(announcement.clone());
             }
         }
     }

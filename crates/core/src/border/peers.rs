@@ -189,7 +189,8 @@ impl Peers {
             let wants_reply = now < peer.wanted_until && now >= peer.status_at;
             let has_status = peer.owes_status || wants_reply || now >= peer.status_at && is_neighbour(zone);
             let mail: Vec<_> = peer.outbox.iter().take(MAIL_PER_MESSAGE).skip(peer.sent).cloned().collect();
-            let has_ghosts = !peer.ghosts.seen.is_empty() || !peer.ghosts.gone.is_empty();
+            let has_ghosts =
+                !peer.ghosts.seen.is_empty() || !peer.ghosts.gone.is_empty() || !peer.ghosts.clamour.is_empty();
             let has_search = !sought.is_empty() || !peer.found.is_empty();
             if !(peer.owes_ack || has_status || has_ghosts || has_search || !mail.is_empty()) {
                 continue;

@@ -36,6 +36,16 @@ pub enum Visibility {
     Except(Vec<Group>),
 }
 
+impl Visibility {
+    pub(crate) fn admits(&self, onlooker: Onlooker) -> bool {
+        match self {
+            Self::Everyone => true,
+            Self::Only(groups) => groups.iter().any(|group| onlooker.is_in(group)),
+            Self::Except(groups) => !groups.iter().any(|group| onlooker.is_in(group)),
+        }
+    }
+}
+
 /// Both what others see of an entity, and for a player what it sees of them.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,6 +59,9 @@ pub(crate) struct Audience {
     pub(crate) groups: Vec<Group>,
     /// What the player has in view at any distance.
     pub(crate) kept: Vec<EntityId>,
+    /// Whether all who have it in view have it in their near tier.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub(crate) is_prominent: bool,
 }
 
 /// A player, as far as what it may see goes.
@@ -68,14 +81,6 @@ impl Audience {
     /// Whether players differ in what they see of the entity.
     pub(crate) fn is_restricted(&self) -> bool {
         self.visibility != Visibility::Everyone || !self.shown.is_empty()
-    }
-
-    pub(crate) fn is_visible_to(&self, onlooker: Onlooker) -> bool {
-        match &self.visibility {
-            Visibility::Everyone => true,
-            Visibility::Only(groups) => groups.iter().any(|group| onlooker.is_in(group)),
-            Visibility::Except(groups) => !groups.iter().any(|group| onlooker.is_in(group)),
-        }
     }
 
     /// Shows the field at this place to a group, or stops that.
@@ -102,4 +107,6 @@ pub(crate) struct SavedAudience {
     pub(crate) shown: Vec<(Group, String)>,
     pub(crate) groups: Vec<Group>,
     pub(crate) kept: Vec<EntityId>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) is_prominent: bool,
 }

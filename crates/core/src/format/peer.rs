@@ -13,7 +13,7 @@ use tickmesh_wire::{EntityId, ZoneId};
 
 use super::Epoch;
 use super::audience::Audience;
-use super::effect::Post;
+use super::effect::{Announcement, Post};
 use super::entity::EntityImage;
 use super::player::PlayerImage;
 use super::records::Records;
@@ -70,6 +70,9 @@ pub(crate) struct GhostNews {
     /// Of those that were seen and have one. They travel apart, since release 1 reads no longer sighting.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) audiences: BTreeMap<EntityId, Arc<Audience>>,
+    /// Unreliable events in a crowd, of which each player hears the nearest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) clamour: Vec<Announcement>,
 }
 
 /// An entity near a border, with its latest records.

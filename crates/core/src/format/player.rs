@@ -105,14 +105,26 @@ pub(crate) struct SentSnapshot {
     /// A bit for each slot whose update has no age, which is nearly all of them.
     current: SmallVec<[u64; 3]>,
     aged: Vec<(u16, i32)>,
+    /// The pages of the far tier. They are forgotten when the session moves, since the next zone has others.
+    pages: SmallVec<[u16; 8]>,
 }
 
 impl SentSnapshot {
     /// For a view with so many slots.
     pub(crate) fn new(tick: Tick, slots: usize) -> Self {
-        Self { tick, current: SmallVec::from_elem(0, slots.div_ceil(64)), aged: Vec::new() }
+        Self { tick, current: SmallVec::from_elem(0, slots.div_ceil(64)), ..Self::default() }
     }
 
+    pub(crate) fn add_page(&mut self, number: u16) {
+        self.pages.push(number);
+    }
+
+    /// Each with the tick at which it was sent.
+    pub(crate) fn pages(&self) -> impl Iterator<Item = (u16, Tick)> {
+        self.pages.iter().map(|&number| (number, self.tick))
+    }
+
+    /// Whether it updated no slot.
     pub(crate) fn is_empty(&self) -> bool {
         self.aged.is_empty() && self.current.iter().all(|&bits| bits == 0)
     }
@@ -145,7 +157,7 @@ struct SentList(Tick, Vec<(u16, i32)>);
 
 impl From<SentList> for SentSnapshot {
     fn from(SentList(tick, aged): SentList) -> Self {
-        Self { tick, current: SmallVec::new(), aged }
+        Self { tick, aged, ..Self::default() }
     }
 }
 

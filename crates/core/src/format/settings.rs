@@ -13,8 +13,12 @@ pub struct Settings {
     pub buffer_ticks: u16,
     /// How far back a shot may be tested. Zero turns lag compensation off.
     pub max_rewind: Duration,
-    /// The most entities that one client sees. In a crowd it keeps the nearest.
+    /// The most entities that one client follows at the full rate. In a crowd, one with no tiers sees only the nearest
+    /// so many.
     pub crowd_limit: u16,
+    /// What one client is sent at most, as far as the far tier can make room. Zero turns that tier off.
+    #[serde(skip_serializing_if = "is_usual_crowd_kbit_s")]
+    pub crowd_kbit_s: u16,
     /// The most that one snapshot takes, however good the link.
     pub snapshot_bytes: u16,
     /// How long a silent player stays in the world and can resume.
@@ -36,6 +40,7 @@ impl Default for Settings {
             buffer_ticks: 0,
             max_rewind: Duration::from_secs(1),
             crowd_limit: 128,
+            crowd_kbit_s: 400,
             snapshot_bytes: 1_100,
             grace: Duration::from_secs(30),
             zone_capacity: 10_000,
@@ -46,13 +51,18 @@ impl Default for Settings {
     }
 }
 
+fn is_usual_crowd_kbit_s(kbit_s: &u16) -> bool {
+    *kbit_s == Settings::default().crowd_kbit_s
+}
+
 impl Settings {
     /// Finds a value out of range.
     pub fn check(&self) -> Result<(), String> {
-        let ranges: [(&str, u128, u128, u128); 9] = [
+        let ranges: [(&str, u128, u128, u128); 10] = [
             ("the buffer depth in ticks", self.buffer_ticks.into(), 0, 16),
             ("the rewind limit in milliseconds", self.max_rewind.as_millis(), 0, 1_500),
             ("the crowd limit", self.crowd_limit.into(), 1, 1_024),
+            ("the crowd's kbit/s", self.crowd_kbit_s.into(), 0, 1_000),
             ("the snapshot size in bytes", self.snapshot_bytes.into(), 100, 1_175),
             ("the grace period in seconds", self.grace.as_secs().into(), 1, 600),
             ("the zone capacity", self.zone_capacity.into(), 1, 50_000),

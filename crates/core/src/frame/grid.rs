@@ -56,11 +56,22 @@ impl Grid {
         }
     }
 
-    pub(super) fn scan(&self, centre: Vec3, radius_m: f32, mut visit: impl FnMut(u32, f32)) {
+    pub(super) fn entries(&self) -> &[(Vec3, u32)] {
+        &self.entries
+    }
+
+    /// The entries of the cells that a ball meets, row by row.
+    pub(super) fn rows(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = &[(Vec3, u32)]> {
         let (low, high) = (self.cell(centre.xz() - radius_m.abs()), self.cell(centre.xz() + radius_m.abs()));
-        for row in (low[1]..=high[1]).map(|row| row * self.size[0]) {
+        (low[1]..=high[1]).map(|row| row * self.size[0]).map(move |row| {
             let start = (row + low[0]).checked_sub(1).map_or(0, |before| self.ends[before]);
-            for &(position, index) in &self.entries[start as usize..self.ends[row + high[0]] as usize] {
+            &self.entries[start as usize..self.ends[row + high[0]] as usize]
+        })
+    }
+
+    pub(super) fn scan(&self, centre: Vec3, radius_m: f32, mut visit: impl FnMut(u32, f32)) {
+        for row in self.rows(centre, radius_m) {
+            for &(position, index) in row {
                 let distance_squared = position.distance_squared(centre);
                 if distance_squared <= radius_m * radius_m {
                     visit(index, distance_squared);

@@ -1,6 +1,7 @@
 //! What players do in a pass.
 
 use bytes::Bytes;
+use tickmesh_wire::crowd::Aim;
 use tickmesh_wire::input::Input;
 use tickmesh_wire::snapshot::SnapCause;
 use tickmesh_wire::worlds::WorldNumber;
@@ -29,6 +30,8 @@ pub(crate) struct Inputs {
     pub(crate) silent_pilots: Vec<EntityId>,
     /// Players whose clients are ready for a world.
     pub(crate) downloads: Vec<(EntityId, WorldNumber)>,
+    /// What players in a crowd had in their sights, at some of the inputs among the moves.
+    pub(crate) aims: Vec<(EntityId, InputNumber, Aiming)>,
 }
 
 impl Inputs {
@@ -36,6 +39,7 @@ impl Inputs {
         self.commands.append(&mut later.commands);
         self.silent_pilots.append(&mut later.silent_pilots);
         self.downloads.append(&mut later.downloads);
+        self.aims.append(&mut later.aims);
         if self.moves.is_empty() {
             std::mem::swap(&mut self.moves, &mut later.moves);
         }
@@ -47,6 +51,7 @@ impl Inputs {
         self.moves.retain(|one| one.player != player);
         self.silent_pilots.retain(|id| *id != player);
         self.downloads.retain(|(id, _)| *id != player);
+        self.aims.retain(|(id, ..)| *id != player);
     }
 }
 
@@ -81,4 +86,12 @@ pub(crate) struct Sight {
     pub(crate) lag_ticks: f32,
     /// Ticks that it has missed, and may make up.
     pub(crate) banked_ticks: u16,
+}
+
+/// A client's word for where it drew an entity.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Aiming {
+    pub(crate) aim: Aim,
+    /// How much later than the near tier it can have drawn that entity.
+    pub(crate) max_lag_ticks: f32,
 }

@@ -3,8 +3,9 @@
 mod grid;
 mod inputs;
 mod track;
+mod tree;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use glam::Vec3;
 use rustc_hash::FxHashMap;
@@ -17,13 +18,16 @@ use tickmesh_wire::{Capabilities, EntityId, Tick};
 use tickmesh_world::Rect;
 
 use self::grid::Grid;
-pub(crate) use self::inputs::{Inputs, Move, Sight, Step, Ticks};
+pub(crate) use self::inputs::{Aiming, Inputs, Move, Sight, Step, Ticks};
 pub(crate) use self::track::Track;
+pub(crate) use self::tree::Tree;
 use crate::format::Epoch;
-use crate::format::audience::{Audience, Onlooker};
+use crate::format::audience::{Audience, Onlooker, Visibility};
 
 /// An entity leaves a view this much farther out than it entered, so that one at the edge does not flicker.
 pub(crate) const LEAVE_MARGIN_M: f32 = 2.0;
+/// With more entities than this about a place, searching there by the tree is cheaper than by the grid.
+pub(crate) const THRONG: usize = 512;
 
 /// Which entity has a place in a frame.
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
@@ -33,15 +37,15 @@ pub(crate) struct Identity {
     pub(crate) generation: u32,
     pub(crate) kind: u16,
     pub(crate) owner: Option<EntityId>,
-    /// Whether characters collide with it, so that no crowd may keep it out of a view.
-    pub(crate) is_solid: bool,
+    /// Whether no crowd may keep it out of a view, since characters collide with it or the rules have said so.
+    pub(crate) stands_out: bool,
     /// Whether players differ in what they may see of it.
     pub(crate) is_restricted: bool,
 }
 
 impl Identity {
     fn is_special(&self) -> bool {
-        self.is_solid || self.is_restricted
+        self.stands_out || self.is_restricted
     }
 }
 
@@ -107,12 +111,16 @@ pub(crate) struct Frame {
     own_states: Vec<Option<OwnState>>,
     places: FxHashMap<EntityId, u32>,
     grid: Grid,
+    /// Of those that stand out.
+    standouts: Grid,
+    /// Of all, once somebody has needed it.
+    tree: OnceLock<Tree>,
     newcomers: Vec<Vec3>,
     switches: Vec<u16>,
     stamps: u32,
     /// By place.
     audiences: FxHashMap<u32, Arc<Audience>>,
-    /// How many entities are solid or restricted.
+    /// How many entities stand out or are restricted.
     specials: usize,
     courses: Arc<Courses>,
 }
@@ -126,6 +134,8 @@ impl Frame {
             own_states: Vec::new(),
             places: FxHashMap::default(),
             grid: Grid::new(bounds, cell_m),
+            standouts: Grid::new(bounds, cell_m),
+            tree: OnceLock::new(),
             newcomers: Vec::new(),
             switches: Vec::new(),
             stamps: 0,
@@ -138,6 +148,7 @@ impl Frame {
     /// It finds nothing by place until it is next finished.
     pub(crate) fn set_bounds(&mut self, bounds: Rect, cell_m: f32) {
         self.grid = Grid::new(bounds, cell_m);
+        self.standouts = Grid::new(bounds, cell_m);
     }
 
     pub(crate) fn tick(&self) -> Tick {
@@ -188,9 +199,18 @@ impl Frame {
             return Some(0);
         }
         let audience = self.audiences.get(&place)?;
-        let groups = self.audiences.get(&viewer_place).map_or(&[][..], |own| &own.groups);
-        let onlooker = Onlooker { id: viewer, groups };
-        (identity.id == viewer || audience.is_visible_to(onlooker)).then(|| audience.fields_for(onlooker))
+        let onlooker = self.onlooker(viewer, viewer_place);
+        (identity.id == viewer || audience.visibility.admits(onlooker)).then(|| audience.fields_for(onlooker))
+    }
+
+    pub(crate) fn onlooker(&self, viewer: EntityId, place: u32) -> Onlooker<'_> {
+        Onlooker { id: viewer, groups: self.audiences.get(&place).map_or(&[], |own| &own.groups) }
+    }
+
+    pub(crate) fn visibility(&self, place: u32) -> &Visibility {
+        let is_restricted = self.glances[place as usize].identity.is_restricted;
+        let audience = is_restricted.then(|| self.audiences.get(&place)).flatten();
+        audience.map_or(&Visibility::Everyone, |audience| &audience.visibility)
     }
 
     pub(crate) fn courses(&self) -> &Arc<Courses> {
@@ -210,6 +230,21 @@ impl Frame {
     /// Calls `visit` with the place and squared distance of each entity in a ball.
     pub(crate) fn scan(&self, centre: Vec3, radius_m: f32, visit: impl FnMut(u32, f32)) {
         self.grid.scan(centre, radius_m, visit);
+    }
+
+    /// The same for those that stand out.
+    pub(crate) fn scan_standouts(&self, centre: Vec3, radius_m: f32, visit: impl FnMut(u32, f32)) {
+        self.standouts.scan(centre, radius_m, visit);
+    }
+
+    /// Whether a scan of a ball would read very many entities.
+    pub(crate) fn is_thronged(&self, centre: Vec3, radius_m: f32) -> bool {
+        self.grid.entries().len() > THRONG && self.grid.rows(centre, radius_m).map(<[_]>::len).sum::<usize>() > THRONG
+    }
+
+    /// The places of all entities. The first call for a frame builds it.
+    pub(crate) fn tree(&self) -> &Tree {
+        self.tree.get_or_init(|| Tree::new(self.grid.entries().into()))
     }
 
     /// Puts an entity in a place. One with no record is not shown.
@@ -263,6 +298,10 @@ impl Frame {
         switches.clone_into(&mut self.switches);
         let shown = self.glances.iter().zip(0..).filter(|(glance, _)| is_shown(glance));
         self.grid.rebuild(shown.map(|(glance, place)| (glance.position, place)));
+        let special = if self.specials > 0 { &self.glances[..] } else { &[] };
+        let standouts = special.iter().zip(0..).filter(|(glance, _)| glance.identity.stands_out);
+        self.standouts.rebuild(standouts.map(|(glance, place)| (glance.position, place)));
+        self.tree = OnceLock::new();
         let newcomers = fresh.iter().filter_map(|&place| self.glances.get(place)).filter(|glance| is_shown(glance));
         self.newcomers = newcomers.map(|glance| glance.position).collect();
     }

@@ -29,6 +29,8 @@ pub(crate) struct Track {
     end: usize,
     /// The first tick from which its fields are known to have been as they are now.
     fields_since: Tick,
+    /// The longest way between two of its records in a row.
+    longest_step_m: f32,
 }
 
 impl Clone for Track {
@@ -43,6 +45,7 @@ impl Clone for Track {
         }
         self.end = source.end;
         self.fields_since = source.fields_since;
+        self.longest_step_m = source.longest_step_m;
     }
 }
 
@@ -81,9 +84,24 @@ impl Track {
         self.get(self.cells().binary_search_by_key(&tick, |cell| filled(cell).record.tick).ok()?)
     }
 
+    /// Its state at a tick. Before its first record, that record stands in.
+    pub(crate) fn transform_at(&self, tick: Tick) -> Option<&Transform> {
+        let record = self.at(tick).or_else(|| self.cells_from(tick).first().map(|cell| &filled(cell).record))?;
+        Some(&record.state.transform)
+    }
+
+    /// Its states from the one at a tick on.
+    pub(crate) fn records_from(&self, tick: Tick) -> impl Iterator<Item = &Record> {
+        self.cells_from(tick).iter().map(|cell| &filled(cell).record)
+    }
+
+    pub(crate) fn longest_step_m(&self) -> f32 {
+        self.longest_step_m
+    }
+
     /// Adds a record, unless it is no newer than the latest.
     pub(crate) fn push(&mut self, record: Record, rate: TickRate) {
-        let mut travelled_m = 0.0;
+        let (mut travelled_m, mut step_m) = (0.0, 0.0);
         let mut fields_since = record.tick;
         if let Some(latest) = self.cells().last().map(filled) {
             let before = &latest.record;
@@ -95,13 +113,14 @@ impl Track {
             }
             let (from, to) = (&before.state.transform, &record.state.transform);
             let is_same_frame = from.platform() == to.platform();
-            let step_m = if is_same_frame { from.position_m().distance(to.position_m()) } else { Self::CARRIED_M };
+            step_m = if is_same_frame { from.position_m().distance(to.position_m()) } else { Self::CARRIED_M };
             travelled_m = latest.travelled_m + f64::from(step_m);
         }
         self.fields_since = fields_since;
         if self.cells.get(self.end).is_none_or(|cell| cell.get().is_some()) {
             self.move_to_new_cells(record.tick, rate.ticks_in(HISTORY));
         }
+        self.longest_step_m = self.longest_step_m.max(step_m);
         self.cells[self.end].set(Entry { record, travelled_m }).expect("the cell was just seen empty");
         self.end += 1;
     }
@@ -112,9 +131,11 @@ impl Track {
         // Most entities either rest or never do, and each size on the way would be left behind as garbage.
         let cells = if kept.len() < FEW_RECORDS { 2 + 3 * kept.len() } else { 3 * history_ticks as usize / 2 };
         let empty = std::iter::repeat_with(OnceLock::new).take(cells.saturating_sub(kept.len()).max(1));
-        let end = kept.len();
+        let steps_m = kept.windows(2).map(|pair| filled(&pair[1]).travelled_m - filled(&pair[0]).travelled_m);
+        let (end, longest_step_m) = (kept.len(), steps_m.fold(0.0, f64::max) as f32);
         self.cells = kept.iter().cloned().chain(empty).collect();
         self.end = end;
+        self.longest_step_m = longest_step_m;
     }
 
     /// One record from before the tick is among them, since it says where a resting entity was then.
@@ -132,7 +153,7 @@ impl Track {
     /// The records of its history.
     pub(crate) fn records(&self, rate: TickRate) -> Records {
         let oldest = self.latest().map_or(Tick(0), |latest| latest.tick - rate.ticks_in(HISTORY));
-        Records(self.cells_from(oldest).iter().map(|cell| filled(cell).record.clone()).collect())
+        Records(self.records_from(oldest).cloned().collect())
     }
 
     /// The records after a tick, and at least the latest.

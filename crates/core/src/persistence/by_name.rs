@@ -66,17 +66,17 @@ pub(super) fn load_status(saved: SavedStatus, catalog: &Catalog, rate: TickRate)
 }
 
 pub(super) fn save_audience(audience: &Audience, kind: &KindInfo) -> SavedAudience {
-    let Audience { visibility, shown, groups, kept, .. } = audience.clone();
+    let Audience { visibility, shown, groups, kept, is_prominent, .. } = audience.clone();
     let names = |(group, fields): (_, u32)| {
         let chosen = kind.fields.iter().enumerate().filter(move |(index, _)| fields >> index & 1 == 1);
         chosen.map(move |(_, field)| (group, field.name.clone()))
     };
-    SavedAudience { visibility, shown: shown.into_iter().flat_map(names).collect(), groups, kept }
+    SavedAudience { visibility, shown: shown.into_iter().flat_map(names).collect(), groups, kept, is_prominent }
 }
 
 pub(super) fn load_audience(saved: SavedAudience, kind: &KindInfo) -> Arc<Audience> {
-    let SavedAudience { visibility, shown, groups, kept } = saved;
-    let mut audience = Audience { visibility, groups, kept, ..Audience::default() };
+    let SavedAudience { visibility, shown, groups, kept, is_prominent } = saved;
+    let mut audience = Audience { visibility, groups, kept, is_prominent, ..Audience::default() };
     for (group, name) in shown {
         if let Some(index) = kind.field_index(&name) {
             audience.show(group, index, true);

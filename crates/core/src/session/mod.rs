@@ -5,9 +5,14 @@
 //! gives each [`Session`] its turn in a shared [`Workspace`]. [`Group`] does that with plain calls, and a zone server
 //! with an actor for each session.
 
+mod aims;
 mod briefing;
+mod clamour;
 mod codes;
+mod far;
 mod group;
+mod herald;
+mod interest;
 mod jitter;
 mod lateness;
 mod meter;
@@ -26,6 +31,6 @@ pub(crate) use self::briefing::Offers;
 pub use self::group::Group;
 pub use self::player::Session;
 pub(crate) use self::roster::Roster;
-pub(crate) use self::work::Task;
-pub use self::work::{Batch, Ending, Mail, Order, Packet, Terms, Work};
+pub use self::work::{Batch, Ending, Mail, Order, Packet, Relief, Terms, Work};
+pub(crate) use self::work::{Outlook, Task};
 pub use self::workspace::{Results, Workspace};

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use glam::{Vec2, Vec3Swizzles};
 use tickmesh_wire::bits::BitReader;
+use tickmesh_wire::crowd::{FAR_LAG, MIDDLE_PERIOD};
 use tickmesh_wire::input::InputHistory;
 use tickmesh_wire::message::{Message, ToClient, ToServer, Welcome};
 use tickmesh_wire::notice::{Goodbye, Reason};
@@ -11,18 +13,21 @@ use tickmesh_wire::snapshot::{Basis, Mode};
 use tickmesh_wire::{
     Capabilities, Connection, Delivery, DropReason, EntityId, Envelope, RateLimit, SendError, Tick, TickRate,
 };
+use tickmesh_world::Rect;
 
+use super::aims::Aims;
 use super::briefing::Briefing;
+use super::far::Subscriptions;
 use super::jitter::{Collect, JitterBuffer, Progress};
 use super::meter::{LinkReport, Meter};
 use super::snapshots::Recipient;
 use super::spares::Spares;
 use super::view::View;
-use super::work::{Ending, Mail, Packet, Task};
+use super::work::{Ending, Mail, Outlook, Packet, Relief, Task, join};
 use super::workspace::Workspace;
 use crate::format::player::{AvatarImage, InputsImage, Link, PlayerImage, SentSnapshot};
 use crate::format::ticket::{SessionId, Ticket};
-use crate::frame::{Frame, Move, Sight, Ticks};
+use crate::frame::{Aiming, Move, Sight, Step, Ticks};
 use crate::hosting::catch_panic;
 use crate::tally::Count;
 
@@ -38,6 +43,8 @@ const SILENCE: Duration = Duration::from_secs(16);
 const PILOT_SILENCE: Duration = Duration::from_secs(3);
 /// A login whose client is never heard has been given up, and gets no grace period.
 const FIRST_WORD: Duration = Duration::from_secs(8);
+/// An entity that has had a slot for this many packets is no longer drawn as late as the far tier.
+const SETTLED_PACKETS: i64 = 240;
 
 /// A player's jitter buffer and input history, its acks and channels, and its view with the baselines.
 pub struct Session {
@@ -54,6 +61,9 @@ pub struct Session {
     progress: [Option<Progress>; 2],
     character: Character,
     view: View,
+    /// While it has a far tier.
+    far: Option<Box<Subscriptions>>,
+    aims: Aims,
     /// The tick of the newest snapshot sent.
     sent_tick: Tick,
     packets_in_pass: u32,
@@ -76,6 +86,7 @@ struct Character {
     place: u32,
     snap: u8,
     is_flying: bool,
+    position: Vec2,
 }
 
 impl Session {
@@ -98,8 +109,10 @@ impl Session {
             briefing: Briefing::default(),
             buffer: JitterBuffer::new(welcome.rate, welcome.tick + 1),
             progress: [None; 2],
-            character: Character { place: 0, snap, is_flying: false },
+            character: Character { place: 0, snap, is_flying: false, position: Vec2::ZERO },
             view: View::default(),
+            far: None,
+            aims: Aims::default(),
             sent_tick: Tick(0),
             packets_in_pass: 0,
             commands: RateLimit::default(),
@@ -130,8 +143,10 @@ impl Session {
             briefing: Briefing::new(image.catalog, image.offers),
             buffer: image.inputs.map_or_else(|| JitterBuffer::new(rate, next_tick), |it| it.buffer.into()),
             progress: [None; 2],
-            character: Character { place: 0, snap: image.avatar.snap, is_flying },
+            character: Character { place: 0, snap: image.avatar.snap, is_flying, position: Vec2::ZERO },
             view: image.view.into(),
+            far: None,
+            aims: Aims::default(),
             sent_tick: image.sent_tick,
             packets_in_pass: 0,
             commands: image.commands,
@@ -195,11 +210,7 @@ impl Session {
                     workspace.outbox.count_drop(reason);
                 }
             }
-            Mail::Event(delivery, json) => {
-                if let Err(error @ SendError::TooLarge(_)) = self.send(workspace.now, delivery, &Message::Game(json)) {
-                    workspace.outbox.warn(format!("an event was not sent: {error}"));
-                }
-            }
+            Mail::Event(delivery, json) => self.send_event(delivery, json, workspace),
             Mail::Line(_) if self.connection.reliable_backlog_bytes() > MAX_BACKLOG_FOR_LINES => {
                 workspace.outbox.count(Count::UnsentEvents, 1);
             }
@@ -229,7 +240,7 @@ impl Session {
         guard(workspace, |workspace| match &task {
             Task::Nothing => {}
             Task::Collect(ticks) => self.collect(*ticks, workspace),
-            Task::Replicate { frame, has_last_batch } => self.replicate(frame, *has_last_batch, workspace),
+            Task::Replicate { outlook, has_last_batch } => self.replicate(outlook, *has_last_batch, workspace),
         });
         workspace.task = task;
     }
@@ -259,6 +270,12 @@ impl Session {
         sent
     }
 
+    fn send_event(&mut self, delivery: Delivery, json: Bytes, workspace: &mut Workspace) {
+        if let Err(error @ SendError::TooLarge(_)) = self.send(workspace.now, delivery, &Message::Game(json)) {
+            workspace.outbox.warn(format!("an event was not sent: {error}"));
+        }
+    }
+
     fn tell(&mut self, now: Duration, message: ToClient) -> u64 {
         self.send(now, Delivery::Reliable, &Message::System(message)).unwrap_or(u64::MAX)
     }
@@ -272,6 +289,9 @@ impl Session {
         }
         if let Some(history) = history {
             self.buffer.handle_inputs(packet.at, &history);
+            if self.view.has_tiers() || self.far.is_some() {
+                self.aims.handle_inputs(&history);
+            }
         }
         if self.packets_in_pass >= MAX_PACKETS_PER_PASS {
             return Err(DropReason::QueueFull);
@@ -280,8 +300,12 @@ impl Session {
         if self.pending_goodbye.is_some() {
             return Ok(());
         }
-        let handled =
-            self.connection.handle_packet(packet.at, envelope, |number, sent| self.view.handle_acked(number, sent));
+        let handled = self.connection.handle_packet(packet.at, envelope, |number, sent| {
+            if let Some(far) = &mut self.far {
+                far.handle_acked(&sent);
+            }
+            self.view.handle_acked(number, sent);
+        });
         if matches!(handled, Err(DropReason::ChannelOverflow)) {
             self.pending_goodbye = Some(Goodbye::from(Reason::Violation).detail("it overfilled a channel"));
         }
@@ -332,6 +356,18 @@ impl Session {
         let lag_ticks = round_trip_ticks as f32 + f32::from(progress.waiting);
         for one in &mut moves[first..] {
             one.sight = Sight { sent_tick: self.sent_tick, lag_ticks, banked_ticks: progress.banked };
+            if let Step::Input(number, _) = one.step
+                && let Some(aim) = self.aims.take(number.short())
+            {
+                let is_settled = self.view.has_had(aim.entity, self.connection.next_number() - SETTLED_PACKETS);
+                let lag = if is_settled { 2 * MIDDLE_PERIOD } else { FAR_LAG + MIDDLE_PERIOD };
+                let max_lag_ticks = workspace.terms.world.rate.fractional(lag) as f32;
+                workspace.batch.inputs.aims.push((player, number, Aiming { aim, max_lag_ticks }));
+            }
+        }
+        if self.far.is_some() {
+            let here = Rect { min: self.character.position, max: self.character.position };
+            workspace.batch.far_viewers = join(workspace.batch.far_viewers, Some(here));
         }
         workspace.outbox.count(Count::StarvedTicks, progress.starved.into());
         workspace.outbox.count(Count::RecoveredInputs, progress.recovered.into());
@@ -383,14 +419,25 @@ impl Session {
 
     /// A snapshot must name the input that the frame's state follows from, so a session that has had none in a frame
     /// yet sends nothing.
-    fn replicate(&mut self, frame: &Frame, has_last_batch: bool, workspace: &mut Workspace) {
+    fn replicate(&mut self, outlook: &Outlook, has_last_batch: bool, workspace: &mut Workspace) {
+        let frame = &*outlook.frame;
         let Some(progress) = self.progress[usize::from(!has_last_batch)] else { return };
         let Some(place) = frame.find(self.id, self.character.place) else { return };
         let Some(own) = frame.own_state(place) else { return };
-        self.character = Character { place, snap: own.snap.number, is_flying: matches!(own.mode, Mode::Flying(..)) };
+        let (position, is_flying) = (own.motion.position_m().as_vec3(), matches!(own.mode, Mode::Flying(..)));
+        self.character = Character { place, snap: own.snap.number, is_flying, position: position.xz() };
         if !self.presence.is_attached || workspace.now >= self.presence.heard_at + SILENCE {
             self.view.refresh_soon();
+            self.far = None;
             return;
+        }
+        // Half of the players have their turn at each tick.
+        let turn = |tick: Tick| (tick.0 + self.id.0 % 2) / 2;
+        if workspace.terms.relief >= Relief::SnapshotRate && turn(frame.tick()) == turn(self.sent_tick) {
+            return;
+        }
+        for json in outlook.clamour.heard_at(position) {
+            self.send_event(Delivery::Unreliable, json.clone(), workspace);
         }
         while own.capabilities.contains(Capabilities::ABILITIES)
             && let Some(message) = self.briefing.poll(&workspace.terms, frame, own)
@@ -417,8 +464,9 @@ impl Session {
             is_welcomed: self.connection.is_delivered(self.welcome),
             connection: &mut self.connection,
             view: &mut self.view,
+            far: &mut self.far,
         };
-        if workspace.snapshots.write(workspace.now, recipient, frame, &workspace.terms) {
+        if workspace.snapshots.write(workspace.now, recipient, frame, outlook.editions.as_deref(), &workspace.terms) {
             self.sent_tick = frame.tick();
             workspace.outbox.count(Count::TruncatedSnapshots, self.view.is_backlogged().into());
         }

@@ -15,10 +15,12 @@ use tickmesh_world::World;
 
 use super::briefing::Offers;
 use super::group::Group;
+use super::herald::Herald;
 use super::meter::LinkReport;
 use super::player::Session;
-use super::work::{Batch, Ending, Mail, Order, Packet, Task, Terms, Work};
+use super::work::{Batch, Ending, Mail, Order, Outlook, Packet, Relief, Task, Terms, Work};
 use crate::format::directory::Directory;
+use crate::format::effect::Announcement;
 use crate::format::packets::UpPacket;
 use crate::format::player::{AvatarImage, Link, PlayerImage};
 use crate::format::ticket::SessionId;
@@ -64,7 +66,7 @@ struct Queue {
     answer: Answer,
     /// Sessions that have ended since it was asked, so that what it says of them no longer counts.
     ended: Vec<EntityId>,
-    missed_frame: Option<Arc<Frame>>,
+    missed_outlook: Option<Arc<Outlook>>,
 }
 
 pub(crate) struct Roster {
@@ -79,6 +81,7 @@ pub(crate) struct Roster {
     wants_all: bool,
     inputs: Inputs,
     goodbyes: Vec<(EntityId, Goodbye)>,
+    herald: Herald,
     work: Vec<(usize, Work)>,
 }
 
@@ -96,6 +99,7 @@ impl Roster {
             wants_all: threads == 0,
             inputs: Inputs::default(),
             goodbyes: Vec::new(),
+            herald: Herald::default(),
             work: Vec::new(),
         }
     }
@@ -116,6 +120,15 @@ impl Roster {
         terms.has_platforms = !world.maps[usize::from(map)].platforms.is_empty();
         terms.world = world;
         terms.map = map;
+    }
+
+    pub(crate) fn set_relief(&mut self, relief: Relief) {
+        Arc::make_mut(&mut self.terms).relief = relief;
+    }
+
+    /// Offers an unreliable event in a crowd to every session, with the next frame.
+    pub(crate) fn announce(&mut self, announcement: Announcement) {
+        self.herald.announce(announcement);
     }
 
     pub(crate) fn link_of(&self, player: EntityId) -> Option<Link> {
@@ -289,14 +302,15 @@ impl Roster {
         }
         self.inputs.append(&mut batch.inputs);
         self.goodbyes.append(&mut batch.goodbyes);
+        self.herald.note_far_viewers(batch.far_viewers);
         for (id, report) in batch.reports {
             if let Some(member) = self.members.get_mut(&id) {
                 *member.report = report;
             }
         }
         self.regroup(batch.recalled, group, Self::held_group);
-        if let Some(frame) = self.queues[group].missed_frame.take() {
-            self.dispatch(now, group, Task::Replicate { frame, has_last_batch: false }, outbox);
+        if let Some(outlook) = self.queues[group].missed_outlook.take() {
+            self.dispatch(now, group, Task::Replicate { outlook, has_last_batch: false }, outbox);
         }
     }
 
@@ -332,7 +346,7 @@ impl Roster {
     pub(crate) fn take_inputs(&mut self) -> Inputs {
         for queue in self.queues.iter_mut().filter(|queue| queue.answer != Answer::Given) {
             queue.answer = Answer::Overdue;
-            queue.missed_frame = None;
+            queue.missed_outlook = None;
         }
         std::mem::take(&mut self.inputs)
     }
@@ -345,12 +359,13 @@ impl Roster {
     /// Has every group write snapshots of a frame. One that is overdue does so when its batch has come.
     pub(crate) fn publish(&mut self, now: Duration, frame: &Arc<Frame>, outbox: &mut Outbox) {
         self.wanted.clear();
+        let outlook = Arc::new(self.herald.outlook(now, frame, &self.terms));
         for group in 0..self.queues.len() {
             let queue = &mut self.queues[group];
             if queue.answer == Answer::Overdue {
-                queue.missed_frame = Some(frame.clone());
+                queue.missed_outlook = Some(outlook.clone());
             } else if queue.players > 0 {
-                self.dispatch(now, group, Task::Replicate { frame: frame.clone(), has_last_batch: true }, outbox);
+                self.dispatch(now, group, Task::Replicate { outlook: outlook.clone(), has_last_batch: true }, outbox);
             }
         }
     }

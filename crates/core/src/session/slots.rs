@@ -110,6 +110,11 @@ impl Slots {
         slot.baseline().is_some() || !slot.is_free() && !self.tenants[number].is_leaving
     }
 
+    /// Whether an entity has been in view since before a packet.
+    pub(super) fn has_had(&self, id: EntityId, packet: PacketNumber) -> bool {
+        self.tenants.iter().any(|tenant| tenant.id == id && !tenant.is_leaving && tenant.since < packet)
+    }
+
     pub(super) fn handle_acked(&mut self, packet: PacketNumber, sent: SentSnapshot) {
         if !sent.is_empty() {
             self.acked.push((packet, sent));

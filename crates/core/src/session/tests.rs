@@ -41,6 +41,8 @@ impl Rig {
             catalog_hash: 0,
             offers: Default::default(),
             has_platforms: false,
+            kinds: Arc::default(),
+            relief: Default::default(),
             world: Arc::new(world),
             directory: Arc::default(),
             zone,

@@ -1,4 +1,4 @@
-//! Chooses what one client has in view, and which updates its next packet is best spent on.
+//! What one client has in its slots, and which updates its next packet is best spent on.
 
 use std::cmp::Reverse;
 
@@ -8,18 +8,19 @@ use tickmesh_wire::snapshot::{Change, UpdateWriter};
 use tickmesh_wire::{EntityId, MAX_PAYLOAD_BYTES, PacketNumber, Tick, TickRate};
 
 use super::codes::{Code, Codes, Memo};
+use super::interest::{Choice, Chooser, Interest, Ranked};
 use super::slots::{Shown, Slots};
 use crate::format::player::{SentSnapshot, ViewImage};
-use crate::frame::{Frame, LEAVE_MARGIN_M};
+use crate::frame::Frame;
 
-/// In a crowd, the square of the distance of one in view counts as this much of itself, so that it does not flicker.
-const INCUMBENCY: f32 = 0.8;
 /// This many of the nearest are in every snapshot, unless they alone would take over three quarters of it.
 const NEAREST: usize = 32;
-/// Solid entities and kept ones that a view has beside its crowd.
-const MAX_EXCEPTIONS: usize = 512;
 /// With more newcomers than this, refreshing a view is cheaper than finding out whether it needs it.
 const MANY_NEWCOMERS: usize = 16;
+/// With more than this, a full view waits for its next refresh, or every view of a crowd would be chosen in every tick.
+const COUNTLESS_NEWCOMERS: usize = 256;
+/// The snapshots after a refresh that say which slots are near.
+const NEAR_REPEATS: u8 = 2;
 /// Up to here, a datagram has room for any update's description as well.
 const ROOMY_BITS: usize = (MAX_PAYLOAD_BYTES - 40) * 8;
 
@@ -34,15 +35,10 @@ pub(super) struct Viewer {
     /// How old a baseline may be.
     pub(super) history_ticks: i64,
     pub(super) rate: TickRate,
-}
-
-/// How a view is chosen.
-#[derive(Clone, Copy)]
-pub(super) struct Interest {
-    pub(super) radius_m: f32,
-    /// The most others in it.
-    pub(super) limit: usize,
-    pub(super) period_ticks: u64,
+    /// How often a slot of the middle tier has its turn.
+    pub(super) middle_ticks: u64,
+    /// Of its far tier.
+    pub(super) reach_m: f32,
 }
 
 /// What a slot's client lacks.
@@ -69,21 +65,11 @@ impl Update {
     }
 }
 
-/// A place in a frame or in a list of updates, with what it is being sorted by.
-#[derive(Clone, Copy)]
-struct Ranked {
-    key: f32,
-    index: u32,
-}
-
 /// Working space that all the views of a group share.
 #[derive(Default)]
 pub(super) struct Scratch {
     ranks: Vec<Ranked>,
-    /// For each place in the frame, one more than the slot that has it in the view at hand.
-    slot_of: Vec<u16>,
-    /// For each slot of the view at hand, whether it stays.
-    is_chosen: Vec<bool>,
+    chooser: Chooser,
     updates: Vec<Update>,
     codes: Codes,
 }
@@ -100,6 +86,10 @@ pub(super) struct View {
     /// By slot. Each grows with every snapshot that has no room for it, and faster the nearer it is.
     priorities: Vec<f32>,
     refresh_at: Tick,
+    choice: Choice,
+    near_repeats: u8,
+    /// Of the last snapshot.
+    written_tick: Tick,
     is_backlogged: bool,
 }
 
@@ -120,86 +110,69 @@ impl View {
     /// Has the view chosen afresh if something near has appeared or jumped.
     pub(super) fn notice_newcomers(&mut self, position: Vec3, frame: &Frame, radius_m: f32) {
         let newcomers = frame.newcomers();
-        if newcomers.len() > MANY_NEWCOMERS || newcomers.iter().any(|other| other.distance(position) <= radius_m) {
+        let is_any_within =
+            |reach_m: f32| newcomers.iter().any(|it| it.distance_squared(position) <= reach_m * reach_m);
+        let is_needed = match self.choice.edge_m {
+            Some(edge_m) => newcomers.len() <= COUNTLESS_NEWCOMERS && is_any_within(edge_m),
+            None => newcomers.len() > MANY_NEWCOMERS || is_any_within(radius_m),
+        };
+        if is_needed {
             self.refresh_soon();
         }
+    }
+
+    /// How many others it has, beside those that no crowd keeps out.
+    pub(super) fn crowd(&self) -> usize {
+        self.choice.crowd
+    }
+
+    /// Whether some of its slots are in the middle tier.
+    pub(super) fn has_tiers(&self) -> bool {
+        self.choice.near.is_some()
+    }
+
+    /// Which slots are near, if the next snapshot is to say so.
+    pub(super) fn take_near_news(&mut self) -> Option<Vec<u8>> {
+        self.near_repeats = self.near_repeats.checked_sub(1)?;
+        self.choice.near.clone().or_else(|| Some(vec![u8::MAX; self.slots.len().div_ceil(8)]))
+    }
+
+    /// Whether an entity has had a slot since before a packet.
+    pub(super) fn has_had(&self, id: EntityId, packet: PacketNumber) -> bool {
+        self.slots.has_had(id, packet)
     }
 
     pub(super) fn handle_acked(&mut self, packet: PacketNumber, sent: SentSnapshot) {
         self.slots.handle_acked(packet, sent);
     }
 
-    /// Takes in the acks, and once in a period, at a different tick for each client, chooses what is in view.
-    pub(super) fn refresh(&mut self, viewer: Viewer, frame: &Frame, interest: Interest, scratch: &mut Scratch) {
+    /// Takes in the acks, and once in a period, at a different tick for each client, chooses what is in view. Returns
+    /// whether it did.
+    pub(super) fn refresh(
+        &mut self,
+        viewer: &Viewer,
+        frame: &Frame,
+        interest: Interest,
+        scratch: &mut Scratch,
+    ) -> bool {
         self.slots.apply_acks();
         if viewer.tick < self.refresh_at {
-            return;
+            return false;
         }
         let period = interest.period_ticks;
         self.refresh_at = viewer.tick + (period - viewer.tick.0.wrapping_add(viewer.id.0) % period) as i64;
-        scratch.slot_of.resize(frame.glances().len(), 0);
-        for number in 0..self.slots.len() {
-            if let Some(place) = self.slots.find(number, frame) {
-                scratch.slot_of[place] = number as u16 + 1;
-            }
-        }
-        self.find_nearest(viewer, frame, interest, scratch);
-        self.give_slots(viewer, frame, scratch);
-        for number in 0..self.slots.len() {
-            if let Some(slot) = scratch.slot_of.get_mut(self.slots.get(number).place as usize) {
-                *slot = 0;
-            }
-            if !scratch.is_chosen[number] {
-                self.slots.let_go(number, viewer.packet);
-            }
-        }
+        self.choice = scratch.chooser.choose(&mut self.slots, viewer, frame, interest);
+        self.near_repeats = NEAR_REPEATS;
+        true
     }
 
-    fn find_nearest(
-        &self,
-        viewer: Viewer,
-        frame: &Frame,
-        interest: Interest,
-        Scratch { ranks, slot_of, .. }: &mut Scratch,
-    ) {
-        let Interest { radius_m, limit, .. } = interest;
-        ranks.clear();
-        frame.scan(viewer.position, radius_m + LEAVE_MARGIN_M, |index, squared| {
-            let slot = slot_of[index as usize].checked_sub(1);
-            if index == viewer.place {
-                ranks.push(Ranked { key: -1.0, index });
-            } else if slot.is_some_and(|slot| self.slots.is_in_view(slot.into())) {
-                ranks.push(Ranked { key: squared * INCUMBENCY, index });
-            } else if squared <= radius_m * radius_m {
-                ranks.push(Ranked { key: squared, index });
-            }
-        });
-        // The viewer itself is one more.
-        let limit = limit + 1 + apply_exceptions(viewer, frame, ranks);
-        if ranks.len() > limit {
-            ranks.select_nth_unstable_by(limit, |a, b| a.key.total_cmp(&b.key));
-            ranks.truncate(limit);
-        }
-    }
-
-    fn give_slots(&mut self, viewer: Viewer, frame: &Frame, Scratch { ranks, slot_of, is_chosen, .. }: &mut Scratch) {
-        is_chosen.clear();
-        is_chosen.resize(self.slots.len() + ranks.len(), false);
-        let mut first_free = 0;
-        for &Ranked { index: place, .. } in ranks.iter() {
-            if let Some(number) = slot_of[place as usize].checked_sub(1).map(usize::from) {
-                self.slots.keep(number, viewer.packet);
-                is_chosen[number] = true;
-            } else if let Some(number) =
-                self.slots.add(first_free, frame.glances()[place as usize].identity.id, place, viewer.packet)
-            {
-                first_free = number + 1;
-                is_chosen[number] = true;
-                if let Some(priority) = self.priorities.get_mut(number) {
-                    *priority = 0.0;
-                }
-            }
-        }
+    /// A bit for each of eight slots that has its turn. Neighbours have it together, since an update that follows the
+    /// one before is the cheapest to name.
+    #[inline]
+    fn due_in(&self, block: usize, viewer: &Viewer) -> u8 {
+        let Some(near) = &self.choice.near else { return u8::MAX };
+        let turn = |tick: Tick| (tick.0 + block as u64) / viewer.middle_ticks;
+        if turn(viewer.tick) == turn(self.written_tick) { near.get(block).copied().unwrap_or(0) } else { u8::MAX }
     }
 
     /// What the client lacks of a slot that no other client has been sent the same of, if anything.
@@ -224,18 +197,23 @@ impl View {
         Some(Update { slot, span: 0, age, code: codes.encode(frame, place, None, fields, viewer.rate)? })
     }
 
-    /// Writes the updates that matter most, until the packet has about `budget_bytes`.
+    /// Writes the updates that matter most, until the packet has about `budget_bytes`, with `reserve_bytes` that follow.
     pub(super) fn write(
         &mut self,
         viewer: Viewer,
         frame: &Frame,
         budget_bytes: usize,
+        reserve_bytes: usize,
         Scratch { updates, ranks, codes, .. }: &mut Scratch,
         writer: &mut BitWriter,
     ) -> SentSnapshot {
         updates.clear();
-        let mut cost_bits = 0;
+        let (mut cost_bits, mut due) = (0, 0);
         for number in 0..self.slots.len() {
+            due = if number % 8 == 0 { self.due_in(number / 8, &viewer) } else { due >> 1 };
+            if due & 1 == 0 {
+                continue;
+            }
             let slot = self.slots.get(number);
             if let Some(at) = slot.baseline()
                 && let Some(Memo { age, code, .. }) = codes.recall(slot.place as usize, slot.stamp, Some(at))
@@ -254,7 +232,8 @@ impl View {
                 updates.push(update);
             }
         }
-        let room_bits = (budget_bytes * 8).saturating_sub(writer.len_bits());
+        self.written_tick = viewer.tick;
+        let room_bits = (budget_bytes * 8).saturating_sub(writer.len_bits() + 8 * reserve_bytes);
         self.is_backlogged = cost_bits > room_bits;
         if self.is_backlogged {
             self.keep_most_urgent(viewer, frame, updates, ranks, room_bits);
@@ -262,44 +241,45 @@ impl View {
         let mut list = UpdateWriter::default();
         let mut sent = SentSnapshot::new(viewer.tick, self.slots.len());
         for &Update { slot, span, age, code } in updates.iter() {
-            if writer.len_bits() + code.bits() < ROOMY_BITS && list.try_repeat(slot, age, span) {
+            let end_bits = writer.len_bits() + code.bits() + 8 * reserve_bytes;
+            if end_bits < ROOMY_BITS && list.try_repeat(slot, age, span) {
                 codes.write_repeated(code, writer);
                 sent.add(slot, age);
-            } else if self.write_described(Update { slot, span, age, code }, frame, &mut list, writer) {
+                continue;
+            }
+            let change = self.describe(Update { slot, span, age, code }, &viewer, frame);
+            if end_bits + UpdateWriter::max_bits(change) + 8 <= MAX_PAYLOAD_BYTES * 8 {
+                list.begin(slot, change, writer);
                 codes.write(code, writer);
                 sent.add(slot, age);
+            } else {
+                self.is_backlogged = true;
+                self.priorities.resize(self.slots.len(), 0.0);
+                self.priorities[usize::from(slot)] = f32::MAX;
             }
         }
         list.finish(writer);
         sent
     }
 
-    /// Starts an update, unless the datagram has no room for it.
     #[inline(never)]
-    fn write_described(
-        &mut self,
-        update: Update,
-        frame: &Frame,
-        list: &mut UpdateWriter,
-        writer: &mut BitWriter,
-    ) -> bool {
-        let Update { slot, span, age, code } = update;
-        let change = match span {
-            1.. => Change::Delta { age, span },
-            0 if code.bits() == 0 => Change::Leave,
-            0 => {
-                let identity = frame.glances()[self.slots.get(slot.into()).place as usize].identity;
+    fn describe(&mut self, Update { slot, span, age, code }: Update, viewer: &Viewer, frame: &Frame) -> Change {
+        if span > 0 {
+            return Change::Delta { age, span };
+        }
+        let place = self.slots.find(slot.into(), frame);
+        let is_in_far_tier = |place: usize| {
+            frame.glances()[place].position.distance(viewer.position) < viewer.reach_m
+                && frame.access(viewer.id, viewer.place, place as u32).is_some()
+        };
+        match place {
+            Some(place) if code.bits() > 0 => {
+                let identity = frame.glances()[place].identity;
                 Change::Whole { age, id: identity.id, kind: identity.kind }
             }
-        };
-        if writer.len_bits() + UpdateWriter::max_bits(change) + code.bits() + 8 > MAX_PAYLOAD_BYTES * 8 {
-            self.is_backlogged = true;
-            self.priorities.resize(self.slots.len(), 0.0);
-            self.priorities[usize::from(slot)] = f32::MAX;
-            return false;
+            Some(place) if is_in_far_tier(place) => Change::Recede,
+            _ => Change::Leave,
         }
-        list.begin(slot, change, writer);
-        true
     }
 
     /// Gives the room to the nearest, and then to the most urgent. The first of those always gets it, so that no
@@ -318,7 +298,7 @@ impl View {
         let distance_m = |update: &Update| {
             let place = self.slots.get(update.slot.into()).place as usize;
             match frame.glances().get(place).filter(|_| update.code.bits() > 0) {
-                Some(glance) if glance.identity.is_solid => 0.0,
+                Some(glance) if glance.identity.stands_out => 0.0,
                 Some(glance) => glance.position.distance(viewer.position),
                 None => f32::MAX,
             }
@@ -349,28 +329,6 @@ impl View {
         }
         updates.retain(|update| self.priorities[usize::from(update.slot)] == 0.0);
     }
-}
-
-/// Takes out what is hidden from the viewer, and puts first what is solid and what it keeps in view. Returns how many
-/// of those there are, since they do not count as a crowd.
-fn apply_exceptions(viewer: Viewer, frame: &Frame, ranks: &mut Vec<Ranked>) -> usize {
-    let kept = frame.kept_by(viewer.place);
-    if frame.is_plain() && kept.is_empty() {
-        return 0;
-    }
-    // Between the viewer's own key and every distance.
-    const KEPT: f32 = -0.75;
-    for place in kept.iter().filter_map(|&id| frame.find(id, 0)).filter(|&place| place != viewer.place) {
-        ranks.retain(|rank| rank.index != place);
-        ranks.push(Ranked { key: KEPT, index: place });
-    }
-    ranks.retain(|rank| frame.access(viewer.id, viewer.place, rank.index).is_some());
-    for rank in
-        ranks.iter_mut().filter(|rank| rank.key >= 0.0 && frame.glances()[rank.index as usize].identity.is_solid)
-    {
-        rank.key = -0.5 / (1.0 + rank.key);
-    }
-    ranks.iter().filter(|rank| rank.key < 0.0 && rank.index != viewer.place).count().min(MAX_EXCEPTIONS)
 }
 
 impl From<ViewImage> for View {

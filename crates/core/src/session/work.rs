@@ -9,10 +9,13 @@ use tickmesh_wire::ability::Catalog;
 use tickmesh_wire::message::ToClient;
 use tickmesh_wire::netcode::Key;
 use tickmesh_wire::notice::Goodbye;
+use tickmesh_wire::schema::KindInfo;
 use tickmesh_wire::{Delivery, EntityId, ZoneId};
-use tickmesh_world::World;
+use tickmesh_world::{Rect, World};
 
 use super::briefing::Offers;
+use super::clamour::Clamour;
+use super::far::Editions;
 use super::meter::LinkReport;
 use super::player::Session;
 use crate::format::Epoch;
@@ -40,6 +43,36 @@ pub struct Terms {
     /// Zero if it is empty.
     pub(crate) catalog_hash: u64,
     pub(crate) has_platforms: bool,
+    pub(crate) kinds: Arc<[KindInfo]>,
+    pub(crate) relief: Relief,
+}
+
+/// What a zone that cannot hold its tick has given up. Each step includes those before it.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Relief {
+    /// Nothing.
+    #[default]
+    None,
+    /// The far tier is not sent, and the middle one half as often.
+    FarTiers,
+    /// Each client gets every second snapshot.
+    SnapshotRate,
+    /// Logins are refused.
+    Logins,
+}
+
+impl Relief {
+    /// In order.
+    pub const STEPS: [Self; 3] = [Self::FarTiers, Self::SnapshotRate, Self::Logins];
+}
+
+/// What every session reads after a pass.
+pub(crate) struct Outlook {
+    pub(crate) frame: Arc<Frame>,
+    /// While some player has a far tier, and that is not held back.
+    pub(super) editions: Option<Arc<Editions>>,
+    pub(crate) clamour: Clamour,
 }
 
 /// From a zone to a group.
@@ -70,7 +103,7 @@ pub(crate) enum Task {
     Nothing,
     Collect(Ticks),
     Replicate {
-        frame: Arc<Frame>,
+        outlook: Arc<Outlook>,
         /// False if the group's last batch came too late for this frame.
         has_last_batch: bool,
     },
@@ -132,6 +165,8 @@ pub struct Batch {
     /// The sessions that cannot go on.
     pub(crate) goodbyes: Vec<(EntityId, Goodbye)>,
     pub(crate) reports: Vec<(EntityId, LinkReport)>,
+    /// A rectangle about the players who have a far tier.
+    pub(crate) far_viewers: Option<Rect>,
     #[allow(clippy::vec_box, reason = "a session stays where it is in memory while it moves")]
     pub(crate) recalled: Vec<Box<Session>>,
     pub(crate) panic: Option<String>,
@@ -144,4 +179,9 @@ impl Batch {
         self.reports.retain(|(id, _)| *id != player);
         self.recalled.retain(|session| session.id() != player);
     }
+}
+
+/// The least rectangle about both.
+pub(super) fn join(one: Option<Rect>, other: Option<Rect>) -> Option<Rect> {
+    one.into_iter().chain(other).reduce(|one, other| Rect { min: one.min.min(other.min), max: one.max.max(other.max) })
 }

@@ -55,7 +55,7 @@ impl Workspace {
         self.task = work.task;
         match &self.task {
             Task::Collect(_) => self.batch.inputs.moves.reserve(work.packets.len()),
-            Task::Replicate { frame, .. } => self.snapshots.begin(frame.tick()),
+            Task::Replicate { outlook, .. } => self.snapshots.begin(outlook.frame.tick()),
             Task::Nothing => {}
         }
         let packets = work.packets.into_iter().map(|(id, packet)| (id, Order::Mail(Mail::Packet(packet))));
@@ -74,6 +74,7 @@ impl Workspace {
             let message = Message::Packets { zone: self.terms.zone, epoch: self.terms.epoch, packets };
             self.outbox.push(Event::ToGateway(gateway, message));
         }
+        self.outbox.add_tally(&self.snapshots.take_tally());
         let was_asked = matches!(std::mem::take(&mut self.task), Task::Collect(_));
         Results {
             batch: (was_asked || self.batch.panic.is_some()).then(|| std::mem::take(&mut self.batch)),

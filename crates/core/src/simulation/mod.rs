@@ -3,6 +3,7 @@
 //! [`Simulation::step`] runs ticks. Between two steps, the other methods here bring entities and players in and out.
 //! All that concerns anything outside comes out as an [`Output`].
 
+mod aims;
 mod areas;
 mod audiences;
 mod calls;
@@ -48,6 +49,7 @@ use tickmesh_wire::motion::Stance;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::{Capabilities, EntityId, Tick, ZoneId};
 
+use self::aims::Aims;
 use self::areas::Areas;
 use self::calls::Calls;
 use self::courses::Drive;
@@ -96,6 +98,7 @@ pub(crate) struct Simulation {
     last_entity: u32,
     scene: Scene,
     players: Players,
+    aims: Aims,
     doors: Doors,
     timers: Timers,
     posts: Posts,
@@ -132,6 +135,7 @@ impl Simulation {
             tick,
             last_entity: 0,
             players: Players::default(),
+            aims: Aims::default(),
             doors: Doors::default(),
             timers: Timers::default(),
             posts: Posts::default(),
@@ -352,6 +356,7 @@ impl Simulation {
             self.ships().disembark(pilot);
         }
         if self.players.remove(id).is_some() {
+            self.aims.forget(id);
             self.outputs.push(Output::PlayerGone(id));
         }
         let entity = self.scene.remove(id)?;

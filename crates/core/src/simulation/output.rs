@@ -8,7 +8,7 @@ use tickmesh_wire::{Delivery, EntityId, ZoneId};
 use super::Entity;
 use crate::format::Epoch;
 use crate::format::actor::Address;
-use crate::format::effect::Post;
+use crate::format::effect::{Announcement, Post};
 use crate::format::ledger::{Receipt, Transfer};
 use crate::format::news::News;
 use crate::format::payment::Reading;
@@ -19,6 +19,8 @@ pub(crate) enum Output {
     Event(EntityId, Delivery, Bytes),
     /// The same from a topic.
     Line(EntityId, Bytes),
+    /// An unreliable event in a crowd. Each session looks for those that reach its player.
+    Clamour(Announcement),
     /// For an entity that is not this zone's own, wherever it is.
     Post(EntityId, Post),
     /// For a ghost, but only if it has just left this zone.

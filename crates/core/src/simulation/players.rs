@@ -202,8 +202,16 @@ impl Player {
         Buttons(buttons.0 & !before.0)
     }
 
-    /// It cannot have seen what was not sent, nor anything older than its link and buffers explain.
-    pub(super) fn note_view(&mut self, input: &Input, sight: Sight, now: Tick, rate: TickRate, max_rewind_ticks: f64) {
+    /// It cannot have seen what was not sent, nor anything older than its link and buffers explain. Returns the tick
+    /// that it is taken to have seen.
+    pub(super) fn note_view(
+        &mut self,
+        input: &Input,
+        sight: Sight,
+        now: Tick,
+        rate: TickRate,
+        max_rewind_ticks: f64,
+    ) -> f64 {
         self.excused_until = Some(now - i64::from(sight.banked_ticks) + max_rewind_ticks as i64);
         let now = now.0 as f64;
         let hz = f64::from(rate.hz());
@@ -211,6 +219,7 @@ impl Player {
         let oldest = now - (f64::from(sight.lag_ticks) + DRAW_DELAY_S * hz).min(max_rewind_ticks);
         let tick = claimed.min(sight.sent_tick.0 as f64 + DRAW_AHEAD_S * hz).clamp(oldest, now);
         self.seen = Some(Seen { tick, was_clamped: claimed < oldest || claimed > tick + DRAW_AHEAD_S * hz });
+        tick
     }
 }
 

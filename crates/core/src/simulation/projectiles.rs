@@ -125,12 +125,16 @@ impl Flight {
         let ray = Ray::new(from, (to - from).normalize_or(Vec3::NEG_Y));
         let length_m = from.distance(to);
         let ship = self.shooter.and_then(|shooter| simulation.players.ship_of(shooter));
-        let moment = Moment { tick: self.trajectory.launched + until, ignored: [self.shooter, ship], clamped: false };
+        let tick = self.trajectory.launched + until;
+        let moment = Moment { tick, ignored: [self.shooter, ship], clamped: false, drawn: None };
         let ago_s = (simulation.tick.0 as f64 - moment.tick) * simulation.site.rate().seconds();
         let reach_m = length_m + self.radius_m + simulation.rules.largest_shape_m(&simulation.site.world().tuning);
-        let near = simulation.scene.near(from, reach_m + TARGET_SPEED_M_S * ago_s as f32).entities();
-
         let rewind = Rewind::new(simulation, moment);
+        let near = match rewind.in_crowd(from, length_m + self.radius_m) {
+            Some(suspects) => suspects.iter().map(|entity| entity.id).collect(),
+            None => simulation.scene.near(from, reach_m + TARGET_SPEED_M_S * ago_s as f32).entities(),
+        };
+
         let wall = rewind.first_wall(&ray, length_m);
         let targets = rewind.sweep(&near, &ray, wall.map_or(length_m, |wall| wall.distance_m), self.radius_m);
         let rules = simulation.rules.clone();

@@ -4,11 +4,13 @@ use glam::{Quat, Vec3};
 use rapier3d::math::Pose;
 use rapier3d::parry::query::Ray;
 use rapier3d::parry::shape::{Ball, Capsule, Cuboid, Shape as Solid};
+use tickmesh_wire::crowd::FAR_LAG;
 use tickmesh_wire::motion::Stance;
 use tickmesh_wire::schema::{KindInfo, Shape, Size};
 use tickmesh_wire::{EntityId, Tuning};
 use tickmesh_world::Surroundings;
 
+use super::aims::Drawn;
 use super::rules::Rules;
 use super::scene::Scene;
 use super::{Entity, Simulation};
@@ -17,6 +19,12 @@ use crate::frame::Track;
 
 /// How far a creature is taken to have come since any moment that can be tested.
 const CREATURE_ROAM_M: f32 = 50.0;
+/// In a crowd a ray is tested in pieces of this length, since it seldom gets far.
+const PIECE_M: f32 = 6.0;
+/// A ray that has more pieces is tested against every entity.
+const MAX_PIECES: f32 = 64.0;
+/// How far the far tier's rounding moves an entity that stands.
+const ROUNDING_M: f32 = 0.25;
 
 /// A moment of the recent past, as one player saw it or as it is now.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,6 +33,8 @@ pub struct Moment {
     /// The player's own body and ship, which its shots pass through.
     pub(crate) ignored: [Option<EntityId>; 2],
     pub(crate) clamped: bool,
+    /// What a player in a crowd had in its sights.
+    pub(super) drawn: Option<Drawn>,
 }
 
 impl Moment {
@@ -47,6 +57,7 @@ pub struct Hit {
 }
 
 /// A scene as it was at a moment.
+#[derive(Clone, Copy)]
 pub(super) struct Rewind<'a> {
     scene: &'a Scene,
     rules: &'a Rules,
@@ -90,11 +101,12 @@ impl<'a> Rewind<'a> {
             Shape::Character => {
                 let player = Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_in(stance) as f32 };
                 let Size { radius_m, height_m } = info.size.unwrap_or(player);
-                let capsule = Capsule::new(Vec3::Y * radius_m, Vec3::Y * (height_m - radius_m), radius_m + margin_m);
+                let capsule =
+                    Capsule::new(Vec3::Y * radius_m, Vec3::Y * (height_m - radius_m), (radius_m + margin_m).max(0.0));
                 test(&capsule, &Pose::from_translation(position));
             }
-            Shape::Ball(radius_m) => test(&Ball::new(radius_m + margin_m), &pose),
-            Shape::Box(half_m) => test(&Cuboid::new(half_m + margin_m), &pose),
+            Shape::Ball(radius_m) => test(&Ball::new((radius_m + margin_m).max(0.0)), &pose),
+            Shape::Box(half_m) => test(&Cuboid::new((half_m + margin_m).max(Vec3::ZERO)), &pose),
             _ => {}
         }
     }
@@ -102,11 +114,27 @@ impl<'a> Rewind<'a> {
     /// The entities that may have touched a box. Only those that are no creatures are all tried, however far off.
     fn candidates(&self, min: Vec3, max: Vec3) -> impl Iterator<Item = &'a Entity> {
         let (scene, reach_m) = (self.scene, self.rules.largest_shape_m(self.surroundings.tuning));
+        let sleepers = self.sleepers(min, max);
         let (min, max) = (min - reach_m, max + reach_m);
         let is_near =
             move |position: Vec3| position.clamp(min.min(max), max.max(min)).distance(position) < CREATURE_ROAM_M;
         let awake = scene.iter().filter(move |entity| entity.mind.is_none() || is_near(entity.position()));
-        awake.chain(scene.sleepers().cells().in_box(min, max).filter_map(|(_, id)| scene.get(id)))
+        awake.chain(sleepers)
+    }
+
+    fn sleepers(&self, min: Vec3, max: Vec3) -> impl Iterator<Item = &'a Entity> + use<'a> {
+        let (scene, reach_m) = (self.scene, self.rules.largest_shape_m(self.surroundings.tuning));
+        scene.sleepers().cells().in_box(min - reach_m, max + reach_m).filter_map(|(_, id)| scene.get(id))
+    }
+
+    /// The entities that may have touched a ball, in order of id, if it is in a crowd.
+    pub(super) fn in_crowd(&self, centre: Vec3, radius_m: f32) -> Option<Vec<&'a Entity>> {
+        let suspects = self.scene.suspects(centre, radius_m, self.moment.tick)?;
+        let mut found = suspects.near(centre, radius_m);
+        found.extend(suspects.anywhere().chain(self.sleepers(centre - radius_m, centre + radius_m)));
+        found.sort_unstable_by_key(|entity| entity.id);
+        found.dedup_by_key(|entity| entity.id);
+        Some(found)
     }
 
     /// Where a ray with a unit direction meets the level, a door, a platform or a placed collider.
@@ -122,12 +150,51 @@ impl<'a> Rewind<'a> {
         met_m.map(|distance_m| Hit { entity: Some(entity.id), point: ray.point_at(distance_m), distance_m })
     }
 
+    /// The same, as if the entity had been where it was drawn.
+    fn meet_drawn(&self, drawn: Drawn, ray: &Ray, range_m: f32) -> Option<Hit> {
+        let (entity, then) = (self.scene.present(drawn.entity)?, self.at(drawn.tick));
+        let on_deck = |platform, point| self.surroundings.point_on(platform, point);
+        let (position, ..) = entity.track.pose_at(drawn.tick, self.surroundings.rate, on_deck)?;
+        let hit = then.meet(entity, &Ray::new(ray.origin + position - drawn.position, ray.dir), range_m, 0.0)?;
+        Some(Hit { point: ray.point_at(hit.distance_m), ..hit })
+    }
+
+    fn at(&self, tick: f64) -> Self {
+        Self { moment: Moment { tick, ..self.moment }, ..*self }
+    }
+
     /// The first thing that a ray with a unit direction meets.
     pub(super) fn cast_ray(&self, ray: &Ray, range_m: f32) -> Option<Hit> {
-        let mut first = self.first_wall(ray, range_m);
-        let end = ray.point_at(first.map_or(range_m, |hit| hit.distance_m).min(1e5));
-        for entity in self.candidates(ray.origin.min(end), ray.origin.max(end)) {
-            first = self.meet(entity, ray, first.map_or(range_m, |hit| hit.distance_m).max(0.0), 0.0).or(first);
+        let wall = self.first_wall(ray, range_m);
+        let range_m = wall.map_or(range_m, |hit| hit.distance_m).max(0.0);
+        let Some(target) = self.moment.drawn.and_then(|drawn| self.meet_drawn(drawn, ray, range_m)) else {
+            return self.first_entity(ray, range_m, |entity, range_m| self.meet(entity, ray, range_m, 0.0)).or(wall);
+        };
+        // The others were each drawn at a moment of their own, so only one that was in the way at them all blocks.
+        let earliest = self.at(self.moment.tick - self.surroundings.rate.fractional(FAR_LAG));
+        let blocks = |entity: &Entity, range_m| {
+            self.meet(entity, ray, range_m, 0.0).filter(|_| earliest.meet(entity, ray, range_m, -ROUNDING_M).is_some())
+        };
+        self.first_entity(ray, target.distance_m, blocks).or(Some(target))
+    }
+
+    /// The nearest of the hits that `meet` finds within a range.
+    fn first_entity(&self, ray: &Ray, range_m: f32, meet: impl Fn(&Entity, f32) -> Option<Hit>) -> Option<Hit> {
+        let nearer = |first: Option<Hit>, entity: &Entity| {
+            meet(entity, first.map_or(range_m, |hit| hit.distance_m).max(0.0)).or(first)
+        };
+        let end = ray.point_at(range_m.min(1e5));
+        let (min, max, pieces) = (ray.origin.min(end), ray.origin.max(end), (range_m / PIECE_M).ceil());
+        let suspects = self.scene.suspects(min.midpoint(max), range_m / 2.0, self.moment.tick);
+        let Some(suspects) = suspects.filter(|_| pieces <= MAX_PIECES) else {
+            return self.candidates(min, max).fold(None, nearer);
+        };
+        let mut first = suspects.anywhere().chain(self.sleepers(min, max)).fold(None, nearer);
+        for start_m in (0..pieces as u32).map(|piece| piece as f32 * PIECE_M) {
+            if first.is_none_or(|hit| hit.distance_m > start_m) {
+                let middle = ray.point_at(start_m + PIECE_M / 2.0);
+                first = suspects.near(middle, PIECE_M / 2.0).into_iter().fold(first, nearer);
+            }
         }
         first
     }
@@ -143,7 +210,8 @@ impl<'a> Rewind<'a> {
     /// The entities that a sphere overlaps, and that no wall hides from `origin`.
     pub(super) fn overlap(&self, origin: Vec3, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
         let mut found = Vec::new();
-        for entity in self.candidates(centre - radius_m, centre + radius_m) {
+        let all = || self.candidates(centre - radius_m, centre + radius_m).collect();
+        for entity in self.in_crowd(centre, radius_m).unwrap_or_else(all) {
             self.visit(
                 entity,
                 0.0,

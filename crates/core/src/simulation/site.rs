@@ -181,7 +181,7 @@ impl Site {
     }
 
     /// The other zones of the map that may have a player in a circle.
-    pub(super) fn others_within(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = ZoneId> {
+    pub(crate) fn others_within(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = ZoneId> {
         let reach_m = radius_m + HANDOFF_MARGIN_M + OVERSHOOT_M;
         let zones = self.map().zones.iter().filter(move |area| area.rect.distance_m(centre) <= reach_m);
         zones.map(|area| area.id).filter(|&zone| zone != self.id)

@@ -18,8 +18,8 @@ use super::movement::Mover;
 use super::players::platform_tick;
 use super::rules::{Action, Hook};
 use super::{
-    Entity, MAX_QUEUED, Output, Simulation, areas, contacts, courses, creatures, news, payments, projectiles, respawns,
-    statuses, switch, watches,
+    Entity, MAX_QUEUED, Output, Simulation, aims, areas, contacts, courses, creatures, news, payments, projectiles,
+    respawns, statuses, switch, watches,
 };
 use crate::format::Epoch;
 use crate::format::effect::{Announcement, Effect, NOBODY, Post};
@@ -71,6 +71,8 @@ impl Simulation {
                 player.note_ready_for(world);
             }
         }
+        // With no lag compensation, nothing is tested as it was drawn.
+        self.aims.begin_pass(if max_rewind.is_zero() { Vec::new() } else { players.aims });
         for pilot in players.silent_pilots {
             self.ships().set_flying(pilot, false);
         }
@@ -135,8 +137,9 @@ impl Simulation {
         let Some(player) = self.players.get_mut(id).filter(|player| player.snap().number == one.snap) else { return };
         match (one.step, player.mode()) {
             (Step::Input(number, input), _) => {
-                player.note_view(&input, one.sight, self.tick, self.site.rate(), max_rewind_ticks);
+                let seen = player.note_view(&input, one.sight, self.tick, self.site.rate(), max_rewind_ticks);
                 let pressed = player.press(input.buttons);
+                aims::note_input(self, id, number, seen);
                 self.tally.add(Count::Inputs, 1);
                 self.step_input(one, &Action { input, pressed, number: number.short().0 });
             }
@@ -393,8 +396,13 @@ impl Simulation {
     /// changing zone hears it once.
     pub(super) fn announce(&mut self, announcement: Announcement) {
         let Announcement { centre, radius_m, delivery, ref json } = announcement;
+        let is_local = self.site.sees_all_within(centre, radius_m);
+        if is_local && delivery == Delivery::Unreliable && self.scene.has_throng_of_players(centre, radius_m) {
+            self.tally.add(Count::CrowdAnnouncements, 1);
+            return self.outputs.push(Output::Clamour(announcement));
+        }
         let players = self.scene.near(centre, radius_m).players();
-        if self.site.sees_all_within(centre, radius_m) {
+        if is_local {
             for player in players {
                 self.affect(player, Effect::Event(delivery, json.clone()));
             }

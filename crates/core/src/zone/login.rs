@@ -17,7 +17,7 @@ use crate::format::ticket::Ticket;
 use crate::format::zone::PendingLogin;
 use crate::hosting::{Event, STORE_PATIENCE};
 use crate::persistence::{Revived, revive_character};
-use crate::session::{Mail, Session};
+use crate::session::{Mail, Relief, Session};
 use crate::simulation::rules::Arrival;
 use crate::simulation::{Login, Site, switch};
 use crate::tally::Count;
@@ -216,7 +216,7 @@ impl Logins {
             // It has been live since this search began, and the next one will find it.
         } else if !ticket.resume && is_full {
             return Err(Reason::Full.into());
-        } else if !ticket.resume && parts.strain.is_overloaded() {
+        } else if !ticket.resume && parts.strain.relief() == Relief::Logins {
             parts.outbox.count(Count::OverloadRefusals, 1);
             return Err(Goodbye::from(Reason::Full).detail("the zone is overloaded, and cannot hold its tick"));
         } else {

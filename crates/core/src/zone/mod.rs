@@ -39,7 +39,7 @@ use crate::format::{self, Epoch};
 use crate::frame::Ticks;
 use crate::hosting::{Event, Input, LoadedWorld, Start, catch_panic};
 pub use crate::persistence::SavedRound;
-use crate::session::{self, Batch, Mail, Work};
+use crate::session::{self, Batch, Mail, Relief, Work};
 pub use crate::simulation::Revival;
 use crate::simulation::rules::Rules;
 use crate::simulation::{Simulation, Site, travel};
@@ -302,10 +302,15 @@ impl Zone {
             outbox.count(Count::SkippedTicks, (ticks.first - tick - 1) as u64);
             outbox.count(Count::LateTicks, ticks.count() - 1);
             let is_whole = roster.collect(now, ticks, outbox);
-            match strain.handle_pass(now, last - tick, is_whole) {
-                Some(true) => outbox.warn("it cannot hold its tick, and refuses logins until it can"),
-                Some(false) => outbox.warn("it holds its tick again, and takes logins"),
-                None => {}
+            let before = strain.relief();
+            strain.handle_pass(now, last - tick, is_whole);
+            if strain.relief() != before {
+                roster.set_relief(strain.relief());
+                if strain.relief() == Relief::Logins {
+                    outbox.warn("it cannot hold its tick, and refuses logins until it can");
+                } else if before == Relief::Logins {
+                    outbox.warn("it holds its tick again, and takes logins");
+                }
             }
             zone.pass = Some(Pass { ticks, deadline: now + Duration::from_secs_f64(rate.seconds() / 2.0) });
         });

@@ -13,7 +13,7 @@ use crate::format::Epoch;
 use crate::format::effect::Effect;
 use crate::format::order::{Order, PlayerReport};
 use crate::format::travel::Destination;
-use crate::session::Mail;
+use crate::session::{Mail, Relief};
 use crate::simulation::rules::{Kind, Rules};
 use crate::simulation::{Entity, Player, Revival};
 
@@ -118,6 +118,8 @@ pub struct Census {
     pub ghosts: usize,
     /// Its saved entities that it could not load.
     pub unloadable: usize,
+    /// What it has given up in order to hold its tick.
+    pub relief: Relief,
     /// The game's own.
     pub gauges: BTreeMap<&'static str, i64>,
     /// The length of each of its queues, in the order of [`Self::QUEUES`].
@@ -140,6 +142,7 @@ impl Census {
             sleepers,
             ghosts: simulation.scene().len() - entities,
             unloadable: checkpoints.unloadable(),
+            relief: parts.strain.relief(),
             gauges: simulation.gauges().clone(),
             queues: [
                 logins.len(),

@@ -21,7 +21,7 @@ use crate::format::storage::Reply;
 use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox, Start};
 use crate::persistence::{Checkpoints, Commits, Inboxes, Readings, Transfers};
-use crate::session::{Mail, Offers, Roster, Session, Terms};
+use crate::session::{Mail, Offers, Relief, Roster, Session, Terms};
 use crate::simulation::{Output, Simulation, Site, TickInput, news, travel};
 
 /// Each part keeps its own state private. A character whose login `is_claiming` it stays put, since its generation is
@@ -59,6 +59,8 @@ impl Parts {
             catalog: env.rules.catalog().clone(),
             catalog_hash: env.rules.catalog_hash(),
             has_platforms: !site.map().platforms.is_empty(),
+            kinds: env.rules.kinds().iter().map(|spec| spec.info.clone()).collect(),
+            relief: Relief::None,
         };
         let secrets = &mut ChaCha20Rng::from_seed(seed);
         Self {
@@ -122,6 +124,10 @@ impl Parts {
         match output {
             Output::Event(player, delivery, json) => roster.send(player, Mail::Event(delivery, json)),
             Output::Line(player, json) => roster.send(player, Mail::Line(json)),
+            Output::Clamour(announcement) => {
+                border.share_clamour(&announcement, simulation);
+                roster.announce(announcement);
+            }
             Output::PlayerGone(id) if !simulation.players().contains(id) => roster.stop(id, None, outbox),
             Output::Post(to, post) => border.send_post(*now, to, post, simulation, outbox),
             Output::PostToLeaver(to, post) if border.trail(to).is_some() => {
@@ -199,10 +205,13 @@ impl Parts {
         }
     }
 
-    pub(super) fn handle_peer(&mut self, message: PeerMessage, is_claiming: impl Fn(EntityId) -> bool) {
+    pub(super) fn handle_peer(&mut self, mut message: PeerMessage, is_claiming: impl Fn(EntityId) -> bool) {
         self.border.meet(message.from, message.from_generation);
         if self.lifecycle.is_loading() {
             return self.outbox.count_drop(DropReason::Stale);
+        }
+        for announcement in message.ghosts.clamour.drain(..) {
+            self.roster.announce(announcement);
         }
         let readiness = self.readiness();
         let is_pinned = |id| is_claiming(id) || self.checkpoints.saver().is_adopting(id);

@@ -10,6 +10,7 @@ use tickmesh_core::session::{Group, Work};
 use tickmesh_core::zone::Zone;
 
 use super::records::Records;
+use super::stopwatch::Job;
 
 /// How long a thread takes to wake.
 const MAX_WAKE_US: u64 = 200;
@@ -43,7 +44,7 @@ impl Hosted {
                 records.count(&results.tally);
                 self.events.extend(results.events);
                 if let Some(batch) = results.batch {
-                    self.zone.handle_batch(now, number, batch);
+                    records.stopwatch.time(Job::Zone, || self.zone.handle_batch(now, number, batch));
                 }
             }
         }

@@ -9,6 +9,7 @@ use tickmesh_core::zone::Zone;
 use tickmesh_wire::ServerId;
 
 use super::Sim;
+use super::stopwatch::Job;
 
 /// What a [`Sim`] shows of the servers' own types. `tickmesh` does not re-export it, so those stay free to change.
 pub trait Inspect {
@@ -20,6 +21,9 @@ pub trait Inspect {
 
     /// What [`Self::time_servers`] has added up.
     fn server_time(&self) -> Duration;
+
+    /// The part of that which zones' own threads would take.
+    fn zone_time(&self) -> Duration;
 
     /// Sets the chance that a group of sessions is held up for up to 100 ms before a piece of work.
     fn stall_threads(&mut self, chance: f64);
@@ -44,11 +48,15 @@ impl Inspect for Sim {
     }
 
     fn time_servers(&mut self, clock: impl Fn() -> Duration + 'static) {
-        self.processes.set_stopwatch(clock);
+        self.records.stopwatch.set_clock(clock);
     }
 
     fn server_time(&self) -> Duration {
-        self.processes.server_time()
+        self.records.stopwatch.total(Job::Server) - self.records.stopwatch.total(Job::Notes)
+    }
+
+    fn zone_time(&self) -> Duration {
+        self.records.stopwatch.total(Job::Zone)
     }
 
     fn stall_threads(&mut self, chance: f64) {

@@ -11,6 +11,7 @@ mod process;
 mod random_faults;
 mod records;
 mod shell;
+mod stopwatch;
 mod timeline;
 mod witness;
 mod worlds;
@@ -160,11 +161,13 @@ impl Sim {
         sim
     }
 
-    /// A bot for this world and game, with a perfect link and no script. It follows what is published.
+    /// A bot for this world and game, with a perfect link and no script. It follows what is published, and sees
+    /// crowds in tiers.
     pub fn bot_setup(&self) -> BotSetup {
         let mut config = Config::new(self.world());
         config.movement = *self.env.rules.movement();
         config.follows_world = true;
+        config.crowds = true;
         BotSetup::new(config)
     }
 
@@ -239,7 +242,7 @@ impl Sim {
         Report::of(self.bots(), self.now())
     }
 
-    /// How well the first few bots have drawn the other players.
+    /// How well the first few observers have drawn the other players.
     pub fn sighting(&self) -> Sighting {
         self.records.sighting()
     }

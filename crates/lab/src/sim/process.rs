@@ -16,6 +16,7 @@ use super::bots::Bots;
 use super::network::{Happening, Input, Network};
 use super::records::Records;
 use super::shell::{Shell, ZoneServer};
+use super::stopwatch::Job;
 
 enum Role {
     Gateway(Box<Gateway>),
@@ -44,13 +45,11 @@ pub(super) struct Processes {
     env: Arc<Env>,
     running: BTreeMap<ServerId, Process>,
     started: u64,
-    stopwatch: Option<Box<dyn Fn() -> Duration>>,
-    server_time: Duration,
 }
 
 impl Processes {
     pub(super) fn new(env: Arc<Env>) -> Self {
-        Self { env, running: BTreeMap::new(), started: 0, stopwatch: None, server_time: Duration::ZERO }
+        Self { env, running: BTreeMap::new(), started: 0 }
     }
 
     fn start(&mut self, network: &mut Network, role: impl FnOnce(ServerId, &mut Network) -> Role) -> ServerId {
@@ -141,14 +140,6 @@ impl Processes {
         awake.filter_map(Process::zone_server_mut).flat_map(ZoneServer::zones_mut)
     }
 
-    pub(super) fn set_stopwatch(&mut self, clock: impl Fn() -> Duration + 'static) {
-        self.stopwatch = Some(Box::new(clock));
-    }
-
-    pub(super) fn server_time(&self) -> Duration {
-        self.server_time
-    }
-
     pub(super) fn handle_input(
         &mut self,
         network: &mut Network,
@@ -165,14 +156,13 @@ impl Processes {
         if has_chores {
             process.chores_at = now + CHORE_INTERVAL;
         }
+        let start = records.stopwatch.start();
         let mut shell = Shell { id, now, has_chores, env: &self.env, network, bots, records };
-        let read_clock = || self.stopwatch.as_ref().map(|clock| clock()).unwrap_or_default();
-        let start = read_clock();
         let wake_at = match &mut process.role {
             Role::Gateway(gateway) => shell.run_gateway(gateway, input),
             Role::Zone(server) => shell.run_zone_server(server, input),
         };
-        self.server_time += read_clock() - start;
+        records.stopwatch.stop(Job::Server, start);
         match wake_at {
             Some(at) if is_wake => network.schedule(at.saturating_sub(process.skew), Happening::At(id, Input::Wake)),
             Some(_) => {}

@@ -4,6 +4,7 @@ use tickmesh_core::tally::Tally;
 use tickmesh_core::zone::Zone;
 use tickmesh_wire::ServerId;
 
+use super::stopwatch::{Job, Stopwatch};
 use super::timeline::{Setback, Timeline};
 use super::witness::{Sighting, Witness};
 use crate::bot::Bot;
@@ -16,6 +17,7 @@ pub(super) struct Records {
     warnings: Vec<String>,
     timeline: Timeline,
     witness: Witness,
+    pub(super) stopwatch: Stopwatch,
 }
 
 impl Records {
@@ -31,8 +33,10 @@ impl Records {
 
     /// Looks at a zone that has run its ticks, and has yet to finish its pass.
     pub(super) fn note_pass(&mut self, server: ServerId, zone: &Zone) {
-        self.witness.record(zone.tick(), zone);
-        self.timeline.record(zone.tick(), server, zone);
+        self.stopwatch.time(Job::Notes, || {
+            self.witness.record(zone.tick(), zone);
+            self.timeline.record(zone.tick(), server, zone);
+        });
     }
 
     /// Looks at what a bot has just drawn.

@@ -20,6 +20,7 @@ use super::bots::Bots;
 use super::hosted::Hosted;
 use super::network::{Happening, Input, Network};
 use super::records::Records;
+use super::stopwatch::Job;
 
 /// The longest that a server takes to load a world, and to place its markers.
 const MAX_LOAD_MS: u64 = 1_500;
@@ -98,7 +99,7 @@ impl Shell<'_> {
             Input::Drain => server.node.drain(now),
             Input::Wake => {
                 for hosted in server.zones.values_mut() {
-                    hosted.zone.begin_pass(now);
+                    self.records.stopwatch.time(Job::Zone, || hosted.zone.begin_pass(now));
                 }
             }
             Input::Threads => server.threads_at = None,
@@ -124,9 +125,9 @@ impl Shell<'_> {
         hosted.run_groups(now, self.network.faults().stalls(), self.records);
         let zone = &mut hosted.zone;
         if zone.is_collecting() && now >= zone.due_at() {
-            zone.simulate(now);
+            self.records.stopwatch.time(Job::Zone, || zone.simulate(now));
             self.records.note_pass(self.id, zone);
-            zone.finish_pass();
+            self.records.stopwatch.time(Job::Zone, || zone.finish_pass());
             self.records.count(&zone.take_tally());
         }
     }
@@ -162,7 +163,7 @@ impl Shell<'_> {
                 Some(Action::Stop(zone)) => _ = server.zones.remove(&zone),
                 Some(Action::Deliver(zone, input)) => {
                     if let Some(hosted) = server.zones.get_mut(&zone) {
-                        hosted.zone.handle(now, input);
+                        self.records.stopwatch.time(Job::Zone, || hosted.zone.handle(now, input));
                     }
                 }
                 Some(Action::Store(fence, request_id, request)) => {

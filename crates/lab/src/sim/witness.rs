@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tickmesh_client::Vec3;
 use tickmesh_core::zone::{Owned, Zone};
 use tickmesh_wire::{EntityId, Tick};
 
+use crate::ages::p99;
 use crate::bot::Bot;
 
 const OBSERVERS: usize = 4;
@@ -19,7 +21,7 @@ const TELEPORT_M: f32 = 5.0;
 /// One who was this near and is gone in the next frame has vanished, and not walked out of sight.
 const NEAR_M: f32 = 25.0;
 /// Errors are counted by the millimetre, up to this many.
-const BUCKETS: usize = 10_000;
+const BUCKETS: u64 = 10_000;
 
 /// How well other players were drawn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -27,7 +29,7 @@ const BUCKETS: usize = 10_000;
 pub struct Sighting {
     /// How many times a player was drawn in a frame.
     pub drawn_samples: u64,
-    /// How far from its true path, on average.
+    /// How far from where it truly was at the tick that it was drawn at, on average.
     pub mean_drawn_error_m: f64,
     /// The same at the 99th percentile.
     pub p99_drawn_error_m: f64,
@@ -45,10 +47,10 @@ pub struct Sighting {
 
 #[derive(Default)]
 pub(super) struct Witness {
-    paths: BTreeMap<EntityId, VecDeque<(Tick, Vec3)>>,
+    paths: FxHashMap<EntityId, VecDeque<(Tick, Vec3)>>,
     /// For each observer, the drawn and true place of each player in its last frame.
-    last: [BTreeMap<EntityId, (Vec3, Option<Vec3>)>; OBSERVERS],
-    errors_mm: BTreeMap<usize, u64>,
+    last: [FxHashMap<EntityId, (Vec3, Option<Vec3>)>; OBSERVERS],
+    errors_mm: BTreeMap<u64, u64>,
     sums: Sighting,
 }
 
@@ -65,18 +67,23 @@ impl Witness {
 
     fn truth(&self, id: EntityId, tick: f64) -> Option<Vec3> {
         let path = self.paths.get(&id)?;
-        let after = path.partition_point(|(at, _)| at.0 as f64 <= tick);
+        let after = path.len() - path.iter().rev().take_while(|(at, _)| at.0 as f64 > tick).count();
         let (&(from, start), &(to, end)) = (path.get(after.checked_sub(1)?)?, path.get(after)?);
         (start.distance(end) < TELEPORT_M)
             .then(|| start.lerp(end, ((tick - from.0 as f64) / (to - from) as f64) as f32))
     }
 
     pub(super) fn look(&mut self, index: usize, bot: &Bot) {
-        let Some(client) = bot.client().filter(|_| index < OBSERVERS) else { return };
-        let (Some(tick), Some(own)) = (client.drawn_tick(), client.pose()) else { return };
+        let Some(client) = bot.client().filter(|_| index < OBSERVERS && bot.is_observer()) else { return };
+        let (Some(tick), Some(own), Some(surroundings)) = (client.drawn_tick(), client.pose(), client.surroundings())
+        else {
+            return;
+        };
         let (mut last, delay) = (std::mem::take(&mut self.last[index]), client.stats().draw_delay);
-        for entity in client.entities().filter(|entity| entity.id.is_character()) {
-            let (drawn, truth, before) = (entity.pose.position, self.truth(entity.id, tick), last.remove(&entity.id));
+        self.last[index].reserve(last.len());
+        for entity in client.figures().filter(|entity| entity.id.is_character()) {
+            let (drawn, truth) = (entity.pose.position, self.truth(entity.id, entity.drawn_tick));
+            let before = last.remove(&entity.id);
             self.sums.drawn_vanishings += u64::from(self.last[index].insert(entity.id, (drawn, truth)).is_some());
             let path = self.paths.get(&entity.id).into_iter().flat_map(|path| path.iter().rev().take(32));
             if let Some((_, position)) = path.into_iter().find(|(at, _)| at.0 == entity.newest_tick) {
@@ -87,8 +94,9 @@ impl Witness {
             let (step, true_step) = (drawn - was_drawn, truth - was_true);
             self.sums.drawn_samples += 1;
             self.sums.mean_drawn_error_m += f64::from(drawn.distance(truth));
-            self.sums.mean_draw_delay_ms += delay.as_secs_f64() * 1e3;
-            *self.errors_mm.entry(((drawn.distance(truth) * 1e3).ceil() as usize).min(BUCKETS)).or_default() += 1;
+            self.sums.mean_draw_delay_ms +=
+                (delay.as_secs_f64() + (tick - entity.drawn_tick) * surroundings.rate.seconds()) * 1e3;
+            *self.errors_mm.entry(((drawn.distance(truth) * 1e3).ceil() as u64).min(BUCKETS)).or_default() += 1;
             self.sums.drawn_freezes += u64::from(true_step.length() > 0.03 && step.length() < 0.1 * true_step.length());
             self.sums.drawn_jumps += u64::from(step.distance(true_step) >= JUMP_M && true_step.length() < TELEPORT_M);
         }
@@ -96,15 +104,11 @@ impl Witness {
     }
 
     pub(super) fn sighting(&self) -> Sighting {
-        let (samples, mut below) = (self.sums.drawn_samples.max(1), 0);
-        let p99 = self.errors_mm.iter().find(|&(_, count)| {
-            below += count;
-            below * 100 >= samples * 99
-        });
+        let samples = self.sums.drawn_samples.max(1);
         Sighting {
             mean_drawn_error_m: self.sums.mean_drawn_error_m / samples as f64,
             mean_draw_delay_ms: self.sums.mean_draw_delay_ms / samples as f64,
-            p99_drawn_error_m: p99.map_or(0.0, |(&error_mm, _)| error_mm as f64 / 1e3),
+            p99_drawn_error_m: p99(&self.errors_mm) as f64 / 1e3,
             ..self.sums
         }
     }

@@ -2,6 +2,7 @@
 
 mod abilities;
 mod arena;
+mod crowds;
 mod delivery;
 mod faults;
 mod handoff;
@@ -14,6 +15,7 @@ mod publishing;
 mod replication;
 mod rules;
 mod sessions;
+mod siege;
 mod time;
 mod visibility;
 mod waits;

@@ -108,7 +108,7 @@ fn flickering_at_the_edge_and_living_for_one_tick_leave_no_orphan() {
 }
 
 #[test]
-fn a_crowd_limit_keeps_the_nearest() {
+fn a_crowd_limit_keeps_the_nearest_and_as_many_again_in_the_middle_tier() {
     let mut sim = start(field(100, 30));
     sim.settings.crowd_limit = 10;
     let bot = sim.join_at("", Vec3::ZERO);
@@ -116,7 +116,7 @@ fn a_crowd_limit_keeps_the_nearest() {
     sim.pass(secs(2));
     let mut seen: Vec<_> = sim.sees(bot, "beacon").iter().map(|it| it.x as u32).collect();
     seen.sort_unstable();
-    assert_eq!(seen, (1..=10).collect::<Vec<_>>());
+    assert_eq!(seen, (1..=20).collect::<Vec<_>>());
 }
 
 #[test]

@@ -78,7 +78,13 @@ pub(crate) fn history() -> impl Strategy<Value = InputHistory> {
         input
     });
     (any::<(u8, u16)>(), 0..16u8, vec(input, 0..=MAX_INPUTS_PER_PACKET)).prop_map(
-        |((snap_echo, newest), resync, inputs)| InputHistory { snap_echo, resync, newest: Short(newest), inputs },
+        |((snap_echo, newest), resync, inputs)| InputHistory {
+            snap_echo,
+            resync,
+            newest: Short(newest),
+            inputs,
+            aims: Vec::new(),
+        },
     )
 }
 

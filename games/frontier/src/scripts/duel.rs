@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 use tickmesh_client::{Angles, Buttons, Client, Controls, Entity, EntityId, Shape, Vec3};
-use tickmesh_lab::{Frame, Legs, Script};
+use tickmesh_lab::{Frame, Legs, Script, Walk};
 
 use crate::combat::{RANGE_M, REACH_M};
 use crate::{Command, Event, HEALTH, HOSTILE, MELEE};
@@ -18,6 +18,8 @@ const MAX_PENDING: usize = 32;
 pub(super) struct Duel {
     weapon: Buttons,
     legs: Legs,
+    /// For a bot that sees nobody, and is only a target.
+    walk: Walk,
     side: f32,
     turn_at: Duration,
     attack_at: Duration,
@@ -41,14 +43,16 @@ fn is_clear(client: &Client, eye: Vec3, target: &Entity, chest: Vec3) -> bool {
 
 impl Duel {
     pub(super) fn new(weapon: Buttons) -> Self {
-        let (legs, turn_at, attack_at, pending) = Default::default();
-        Self { weapon, legs, side: 1.0, turn_at, attack_at, pending }
+        let (legs, walk, turn_at, attack_at, pending) = Default::default();
+        Self { weapon, legs, walk, side: 1.0, turn_at, attack_at, pending }
     }
 }
 
 impl Script for Duel {
     fn frame(&mut self, frame: &mut Frame) -> Controls {
-        if frame.now >= self.turn_at {
+        if !frame.is_observer {
+            return self.walk.frame(frame);
+        } else if frame.now >= self.turn_at {
             self.turn_at = frame.now + Duration::from_millis(frame.rng.random_range(400..1_200));
             self.side = -self.side;
         }

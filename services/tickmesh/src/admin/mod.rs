@@ -212,6 +212,7 @@ async fn call(
                 buffer_ticks: changes.buffer_ticks.map(Into::into),
                 max_rewind_ms: changes.max_rewind.map(|span| span.as_millis().try_into().unwrap_or(u32::MAX)),
                 crowd_limit: changes.crowd_limit.map(Into::into),
+                crowd_kbit_s: changes.crowd_kbit_s.map(Into::into),
                 snapshot_bytes: changes.snapshot_bytes.map(Into::into),
                 grace_s: changes.grace.map(|span| span.as_secs() as u32),
                 zone_capacity: changes.zone_capacity,

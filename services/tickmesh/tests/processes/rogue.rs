@@ -77,6 +77,7 @@ impl Rogue {
             resync: 0,
             newest: Short(self.number),
             inputs: vec![input; 8 * usize::from(count)],
+            aims: Vec::new(),
         };
         let Some(connection) = &mut self.connection else { return };
         connection.write_packet(now, (0, 600), &mut writer, |writer| {

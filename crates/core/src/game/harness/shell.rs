@@ -2,6 +2,7 @@
 
 use std::task::{self, Poll, Waker};
 
+use bytes::Bytes;
 use tickmesh_wire::input::VIEW_STEPS;
 use tickmesh_wire::{Delivery, EntityId, InputNumber, Short, Tick};
 
@@ -11,7 +12,7 @@ use crate::format::mesh::ZoneMessage;
 use crate::format::storage::Fence;
 use crate::frame::{Move, Sight, Step};
 use crate::hosting::{self, Event};
-use crate::session::{Batch, Mail, Order, Task};
+use crate::session::{Batch, Mail, Order, Outlook, Task};
 use crate::simulation::rules::Game;
 
 /// Of requests that actors make of the database, in one tick.
@@ -68,6 +69,14 @@ impl<G: Game> Harness<G> {
         }
     }
 
+    fn overhear_clamour(&mut self, outlook: &Outlook) {
+        for glance in outlook.frame.glances().iter().filter(|glance| glance.identity.id.is_character()) {
+            let event =
+                |json: &Bytes| (glance.identity.id, Order::Mail(Mail::Event(Delivery::Unreliable, json.clone())));
+            self.overhear(outlook.clamour.heard_at(glance.position).map(event).collect());
+        }
+    }
+
     pub(super) fn deliver(&mut self, message: ZoneMessage) {
         self.zone.handle(self.now, hosting::Input::Message(message));
         self.serve();
@@ -86,6 +95,9 @@ impl<G: Game> Harness<G> {
     fn serve_once(&mut self) -> bool {
         for (_, work) in self.zone.take_work() {
             self.overhear(work.orders);
+            if let Task::Replicate { outlook, .. } = work.task {
+                self.overhear_clamour(&outlook);
+            }
         }
         for event in self.zone.take_events() {
             match event {

@@ -186,7 +186,7 @@ impl<G: Game> Context<'_, G> {
         courses::drive(self.simulation, name, to, yaw, duration);
     }
 
-    /// Chooses which players are told of an own entity. Others are sent nothing of it. This and the next three return
+    /// Chooses which players are told of an own entity. Others are sent nothing of it. This and the next four return
     /// false if the entity is not this zone's own, or would have over 64 groups or entities in a list.
     pub fn set_visibility(&mut self, entity: EntityId, visibility: Visibility) -> bool {
         audiences::change(self.simulation, entity, |audience| audience.visibility = visibility)
@@ -211,7 +211,13 @@ impl<G: Game> Context<'_, G> {
         audiences::change(self.simulation, entity, |audience| audience.show(group, index, is_shown))
     }
 
-    /// Has an own player see an entity from anywhere on the same map, unless that is hidden from it; or stops that.
+    /// Puts an own entity, such as a boss, in the near tier of all who have it in view, in any crowd; or stops that.
+    pub fn set_prominent(&mut self, entity: EntityId, is_prominent: bool) -> bool {
+        audiences::change(self.simulation, entity, |audience| audience.is_prominent = is_prominent)
+    }
+
+    /// Has an own player see an entity in its near tier from anywhere on the same map, unless that is hidden from it;
+    /// or stops that.
     pub fn keep_in_view(&mut self, player: EntityId, entity: EntityId, is_kept: bool) -> bool {
         audiences::change(self.simulation, player, |audience| set_listed(&mut audience.kept, entity, is_kept))
     }
@@ -319,7 +325,8 @@ impl<G: Game> Context<'_, G> {
         self.simulation.affect(player, Effect::Event(delivery, to_json(event)));
     }
 
-    /// Sends an event to every player of this map within a distance of a point, in whichever zone.
+    /// Sends an event to every player of this map within a distance of a point, in whichever zone. Of the unreliable
+    /// ones in a crowd of over 512, a player gets only the nearest two in each tick.
     pub fn announce(&mut self, centre: Vec3, radius_m: f32, delivery: Delivery, event: &G::Event) {
         self.simulation.announce(Announcement { centre, radius_m, delivery, json: to_json(event) });
     }

@@ -223,7 +223,7 @@ impl<'a, G: Game> Context<'a, G> {
         let Some(entity) = self.simulation.scene.get(entity) else { return false };
         let own = self.simulation.scene.get(player).and_then(|player| player.audience.as_ref());
         let onlooker = Onlooker { id: player, groups: own.map_or(&[], |own| &own.groups) };
-        entity.owner == Some(player) || entity.audience.as_ref().is_none_or(|it| it.is_visible_to(onlooker))
+        entity.owner == Some(player) || entity.audience.as_ref().is_none_or(|it| it.visibility.admits(onlooker))
     }
 
     /// Who launched a projectile.
@@ -325,14 +325,17 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// The last tick, for a query on nobody's behalf.
     pub fn present(&self) -> Moment {
-        Moment { tick: self.simulation.tick.0 as f64, ignored: [None; 2], clamped: false }
+        Moment { tick: self.simulation.tick.0 as f64, ignored: [None; 2], clamped: false, drawn: None }
     }
 
-    /// The moment that was on a player's screen when it made its latest input. Queries at it ignore that player.
+    /// The moment that was on a player's screen when it made its latest input. Queries at it ignore that player. In a
+    /// crowd, rays meet the entity that it had in its sights where it drew that, in whichever tier.
     pub fn seen_by(&self, player: EntityId) -> Moment {
         let ignored = [Some(player), self.simulation.players.ship_of(player)];
         match self.simulation.players.get(player).and_then(|player| player.seen()) {
-            Some(seen) => Moment { tick: seen.tick, ignored, clamped: seen.was_clamped },
+            Some(seen) => {
+                Moment { tick: seen.tick, ignored, clamped: seen.was_clamped, drawn: self.simulation.aims.of(player) }
+            }
             None => Moment { ignored, ..self.present() },
         }
     }

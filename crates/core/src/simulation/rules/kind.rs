@@ -36,6 +36,7 @@ pub struct KindSpec {
     pub(crate) respawn_delay: Option<Duration>,
     pub(crate) reports_areas: bool,
     has_long_list: bool,
+    has_unfit_badge: bool,
     /// Set if it is placed.
     pub(super) check_properties: Option<CheckProperties>,
 }
@@ -59,6 +60,7 @@ impl KindSpec {
             respawn_delay: None,
             reports_areas: false,
             has_long_list: false,
+            has_unfit_badge: false,
             check_properties: None,
         }
     }
@@ -151,6 +153,18 @@ impl KindSpec {
         self.declare(field, initial, true)
     }
 
+    /// Chooses the one field that players also get of an entity in their far tier, such as its team. It is a bool or an
+    /// integer, which is kept within 0 to 65,535, and was declared before with [`Self::field`].
+    pub fn badge<T: FieldType>(mut self, field: Field<T>) -> Self {
+        let is_fit = |&index: &usize| {
+            let field = &self.info.fields[index];
+            !field.owner_only && matches!(field.initial, Value::Bool(_) | Value::Int(_))
+        };
+        self.info.badge = self.info.field_index(field.name()).filter(is_fit).map(|index| index as u8);
+        self.has_unfit_badge = self.info.badge.is_none();
+        self
+    }
+
     fn declare<T: FieldType>(mut self, field: Field<T>, initial: T, is_owner_only: bool) -> Self {
         let initial = initial.into_value();
         self.has_long_list |= !fits::<T>(&initial);
@@ -187,6 +201,8 @@ impl KindSpec {
             format!("has two fields named {:?}", twice.name)
         } else if self.has_long_list {
             format!("has a list that starts with over {MAX_TEXT_BYTES} bytes")
+        } else if self.has_unfit_badge {
+            "has a badge that is no bool or integer which it has declared before with `field`".into()
         } else if !is_solid {
             "needs a ball or box of some size".into()
         } else if let Motor::Body(mass_kg) = self.motor

@@ -2,7 +2,9 @@
 
 mod nearby;
 mod new_site;
+mod suspects;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +27,7 @@ use super::sleepers::Sleepers;
 use crate::format::audience::Audience;
 use crate::format::entity::Ghost;
 use crate::format::peer::Sighting;
-use crate::frame::{Frame, Identity, OwnState, Showing, Track};
+use crate::frame::{Frame, Identity, OwnState, Showing, THRONG, Track};
 
 /// A ghost that has not been told of for this long is out of sight, or its zone is down.
 const GHOST_LIFETIME: Duration = Duration::from_millis(1_800);
@@ -57,6 +59,10 @@ pub(crate) struct Scene {
     carried: BTreeSet<usize>,
     /// The tick that those have been carried to.
     carried_to: Tick,
+    /// How many players and ghosts of players are here.
+    characters: usize,
+    /// The places of those that are too large or too fast for a search near where they are, once a tick has needed them.
+    outliers: OnceCell<Vec<usize>>,
 }
 
 /// Of the frame's grid.
@@ -76,6 +82,8 @@ impl Scene {
             scenery: Scenery::default(),
             carried: BTreeSet::new(),
             carried_to: tick,
+            characters: 0,
+            outliers: OnceCell::new(),
             site,
             rules,
             entities: Slab::new(),
@@ -112,6 +120,16 @@ impl Scene {
 
     pub(super) fn near(&self, centre: Vec3, radius_m: f32) -> nearby::Nearby<'_> {
         nearby::Nearby::new(self, centre, radius_m)
+    }
+
+    /// For queries about a recent tick near a place, if very many entities are about.
+    pub(super) fn suspects(&self, centre: Vec3, radius_m: f32, tick: f64) -> Option<suspects::Suspects<'_>> {
+        self.frame.is_thronged(centre, radius_m).then(|| suspects::Suspects::new(self, tick))
+    }
+
+    /// Whether a ball may hold very many players.
+    pub(super) fn has_throng_of_players(&self, centre: Vec3, radius_m: f32) -> bool {
+        self.characters > THRONG && self.frame.is_thronged(centre, radius_m)
     }
 
     pub(super) fn sleepers(&self) -> &Sleepers {
@@ -287,6 +305,7 @@ impl Scene {
 
     fn give_place(&mut self, entity: Entity) {
         let id = entity.id;
+        self.characters += usize::from(id.is_character());
         let place = self.entities.insert(entity);
         self.end = self.end.max(place + 1);
         self.places.insert(id, place);
@@ -303,6 +322,7 @@ impl Scene {
     /// Begins a tick: riders and other zones' projectiles go to where they are in it.
     pub(super) fn carry(&mut self, tick: Tick) {
         self.carried_to = tick;
+        self.outliers.take();
         for place in std::mem::take(&mut self.carried) {
             self.locate(place);
         }
@@ -341,6 +361,7 @@ impl Scene {
     pub(super) fn remove(&mut self, id: EntityId) -> Option<Entity> {
         let Some(place) = self.places.remove(&id) else { return self.sleepers.remove(id) };
         let entity = self.entities.remove(place);
+        self.characters -= usize::from(id.is_character());
         self.changed.push(place);
         if let (Some(body), Some(physics)) = (entity.body, &mut self.physics) {
             physics.remove(body);
@@ -367,6 +388,7 @@ impl Scene {
 
     pub(super) fn drain(&mut self) -> impl Iterator<Item = Entity> {
         self.places.clear();
+        self.characters = 0;
         self.entities.drain().chain(self.sleepers.drain())
     }
 
@@ -385,7 +407,10 @@ impl Scene {
     /// Makes or updates a ghost. No own entity has its id.
     pub(super) fn update_ghost(&mut self, ghost: Ghost, sighting: Sighting, audience: Option<&Arc<Audience>>) {
         let Sighting { id, kind, epoch, owner, records } = sighting;
-        let place = *self.places.entry(id).or_insert_with(|| self.entities.insert(Entity::new_ghost(id, kind, ghost)));
+        let place = *self.places.entry(id).or_insert_with(|| {
+            self.characters += usize::from(id.is_character());
+            self.entities.insert(Entity::new_ghost(id, kind, ghost))
+        });
         self.end = self.end.max(place + 1);
         let entity = &mut self.entities[place];
         let tick = entity.track.latest().map(|record| record.tick);
@@ -478,7 +503,9 @@ impl Scene {
                 Some(entity @ &Entity { id, kind, owner, epoch, ref track, ref audience, .. }) => {
                     let is_solid = self.hulls.get(usize::from(kind)).is_some_and(Option::is_some);
                     let is_restricted = audience.as_ref().is_some_and(|audience| audience.is_restricted());
-                    let identity = Identity { id, generation: epoch.generation, kind, owner, is_solid, is_restricted };
+                    let stands_out = is_solid || audience.as_ref().is_some_and(|audience| audience.is_prominent);
+                    let identity =
+                        Identity { id, generation: epoch.generation, kind, owner, stands_out, is_restricted };
                     let position = entity.is_carried().then(|| entity.position());
                     frame.show(place, Showing { identity, track, position, audience: audience.as_ref() });
                 }

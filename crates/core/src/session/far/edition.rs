@@ -1,0 +1,112 @@
+//! A page at one tick, encoded for all who are sent it.
+
+use std::sync::Arc;
+
+use glam::Vec3;
+use tickmesh_wire::Tick;
+use tickmesh_wire::bits::BitWriter;
+use tickmesh_wire::crowd::{Page, Seat, Stride};
+
+use crate::format::audience::Visibility;
+
+/// Who may be sent a page, and what its places are relative to. All its members have the same.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub(super) struct Sort {
+    pub(super) visibility: Visibility,
+    pub(super) platform: Option<u16>,
+}
+
+/// What an edition says beside its bits.
+#[derive(Debug, Default, Clone)]
+pub(super) struct Masthead {
+    pub(super) number: u16,
+    pub(super) tick: Tick,
+    /// Of the page's first edition. An ack of something earlier was of another page.
+    pub(super) first_tick: Tick,
+    pub(super) sort: Sort,
+    /// The least and the greatest corner of its members in the world.
+    pub(super) bounds: (Vec3, Vec3),
+}
+
+pub(super) struct Edition {
+    masthead: Masthead,
+    /// The one that changed last comes first, so what a client lacks is a run from the start.
+    seats: BitWriter,
+    /// For each seat there, when it changed and where it ends.
+    changes: Vec<(Tick, usize)>,
+    strides: BitWriter,
+}
+
+impl Edition {
+    /// Each seat has its number, and the tick at which it last changed.
+    pub(super) fn new(masthead: Masthead, mut seats: Vec<(usize, Seat, Tick)>, strides: &[Stride]) -> Self {
+        let mut edition =
+            Self { masthead, seats: BitWriter::default(), changes: Vec::new(), strides: BitWriter::default() };
+        seats.sort_by_key(|&(.., since)| std::cmp::Reverse(since));
+        for (number, seat, since) in seats {
+            seat.write(number, &mut edition.seats);
+            edition.changes.push((since, edition.seats.len_bits()));
+        }
+        let Masthead { tick, ref sort, .. } = edition.masthead;
+        Page::write_edition(tick.short(), sort.platform, strides, &mut edition.strides);
+        edition
+    }
+
+    pub(super) fn masthead(&self) -> &Masthead {
+        &self.masthead
+    }
+
+    fn seat_bits(&self, acked: Tick) -> usize {
+        self.changes.iter().take_while(|(since, _)| *since > acked).last().map_or(0, |(_, end)| *end)
+    }
+
+    /// For a client that has the page as it was at a tick.
+    pub(super) fn bits(&self, acked: Tick) -> usize {
+        Page::START_BITS + self.seat_bits(acked) + self.strides.len_bits()
+    }
+
+    /// For a client that has the edition before.
+    pub(super) fn usual_bits(&self) -> usize {
+        let is_first = self.masthead.tick == self.masthead.first_tick;
+        self.bits(self.masthead.tick - i64::from(!is_first))
+    }
+
+    pub(super) fn write(&self, acked: Tick, writer: &mut BitWriter) {
+        Page::write_start(self.masthead.number, acked < self.masthead.first_tick, writer);
+        if let end @ 1.. = self.seat_bits(acked) {
+            writer.copy(&self.seats, 0..end);
+        }
+        writer.copy(&self.strides, 0..self.strides.len_bits());
+    }
+}
+
+/// The newest edition of each page.
+#[derive(Default, Clone)]
+pub(crate) struct Editions {
+    all: Vec<Option<Arc<Edition>>>,
+    /// Zero for a page that has none. Every client in a crowd reads these in every pass, so they are packed apart.
+    ticks: Vec<Tick>,
+}
+
+impl Editions {
+    pub(super) fn set(&mut self, number: usize, edition: Option<Edition>) {
+        if number >= self.all.len() {
+            self.all.resize(number + 1, None);
+            self.ticks.resize(number + 1, Tick(0));
+        }
+        self.ticks[number] = edition.as_ref().map_or(Tick(0), |edition| edition.masthead.tick);
+        self.all[number] = edition.map(Arc::new);
+    }
+
+    pub(super) fn get(&self, number: u16) -> Option<&Edition> {
+        self.all.get(usize::from(number))?.as_deref()
+    }
+
+    pub(super) fn tick(&self, number: u16) -> Tick {
+        self.ticks.get(usize::from(number)).copied().unwrap_or(Tick(0))
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Edition> {
+        self.all.iter().flatten().map(|edition| &**edition)
+    }
+}
