@@ -6,7 +6,7 @@ world:
   volume: {persistentVolumeClaim: {claimName: levels, readOnly: true}}
 tls: {enabled: true}
 control:
-  settings: {bufferTicks: 3, maxRewind: 1s, crowdLimit: 100, snapshotBytes: 900, grace: 30s, zoneCapacity: 1000000}
+  settings: {bufferTicks: 3, maxRewind: 1s, crowdLimit: 100, crowdKbitS: 300, snapshotBytes: 900, grace: 30s, zoneCapacity: 1000000}
   service: {type: LoadBalancer, annotations: {example.com/internal: "true"}}
   podAnnotations: {example.com/owner: ops}
 zone:

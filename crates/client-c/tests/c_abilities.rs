@@ -21,7 +21,7 @@ use tickmesh_world::{Quat, Vec3, projectile};
 tickmesh_client_abi::export!(Movement::default());
 
 const ALL_EVENTS: TickmeshOptions =
-    TickmeshOptions { tolerance_m: 0.0, patience_s: 0.0, ability_events: 1, entity_events: 1 };
+    TickmeshOptions { tolerance_m: 0.0, patience_s: 0.0, ability_events: 1, entity_events: 1, crowds: 0 };
 const FLAME: u32 = 2;
 const ICE: u32 = 3;
 const CAROUSEL: u32 = 1;

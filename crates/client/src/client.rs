@@ -165,9 +165,9 @@ impl Client {
             self.restart(envelope.stream);
         }
         let Some(connection) = &mut self.connection else { return Ok(()) };
-        let ((packet, is_newest), mut surprise) = (connection.check(&envelope)?, None);
+        let ((packet, _), mut surprise) = (connection.check(&envelope)?, None);
         if has_snapshot {
-            let arrival = Arrival { now: self.now, round_trip: connection.stats().round_trip, packet, is_newest };
+            let arrival = Arrival { now: self.now, round_trip: connection.stats().round_trip, packet };
             let play = self.play.as_mut().ok_or(DropReason::Malformed)?;
             surprise = play.handle_snapshot(arrival, &self.config, &mut self.worlds, reader, &mut self.stats)?;
             let gap = self.now.saturating_sub(std::mem::replace(&mut self.snapshot_at, self.now));

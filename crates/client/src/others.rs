@@ -50,6 +50,10 @@ impl Others {
         self.solids.iter().map(|&number| &self.slots[usize::from(number)])
     }
 
+    pub(crate) fn clear_far(&mut self) {
+        self.far.clear();
+    }
+
     pub(crate) fn far(&self) -> &FarTier {
         &self.far
     }

@@ -53,13 +53,13 @@ pub(crate) struct Arrival {
     pub(crate) now: Duration,
     pub(crate) round_trip: Duration,
     pub(crate) packet: PacketNumber,
-    pub(crate) is_newest: bool,
 }
 
 pub(crate) struct Play {
     pub(crate) welcome: Welcome,
     /// The last snap applied; none until the first snapshot.
     pub(crate) snap: Option<u8>,
+    newest_snapshot: Option<PacketNumber>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) stage: Stage,
     /// Kept while inputs that were made in it may be replayed.
@@ -92,6 +92,7 @@ impl Play {
     pub(crate) fn new(now: Duration, world: Arc<World>, welcome: Welcome) -> Self {
         Self {
             snap: None,
+            newest_snapshot: None,
             catalog: Arc::default(),
             stage: Stage::new(world, &welcome),
             former: None,
@@ -164,13 +165,15 @@ impl Play {
     /// Takes a snapshot. One that is not the newest only adds to the entities' histories.
     pub(crate) fn handle_snapshot(
         &mut self,
-        Arrival { now, round_trip, packet, is_newest }: Arrival,
+        Arrival { now, round_trip, packet }: Arrival,
         config: &Config,
         worlds: &mut Worlds,
         reader: &mut BitReader,
         stats: &mut Stats,
     ) -> Result<Option<Surprise>, DropReason> {
         let header = Header::read(reader)?;
+        // A packet of pages that has overtaken it does not count.
+        let is_newest = Some(packet) > self.newest_snapshot;
         if is_newest {
             self.follow_world(header.world, worlds);
         }
@@ -190,10 +193,18 @@ impl Play {
         });
         self.stage.follow(&self.others);
         let age = applied?;
+        if let Basis::Snap { cause: SnapCause::Teleport, map, .. } = header.basis
+            && is_read
+            && self.snap != Some(header.snap)
+            && self.stage.is_elsewhere(map)
+        {
+            self.others.clear_far();
+        }
         self.handle_pages(now, packet, config, reader)?;
         if !is_newest {
             return Ok(None);
         }
+        self.newest_snapshot = Some(packet);
         self.clock.handle_snapshot(now, tick, age);
         if !is_read {
             return Ok(None);
@@ -353,9 +364,10 @@ impl Play {
         ticks
     }
 
-    /// In a crowd, notes what an input is aimed at, if it has a button of the game's down or starts an ability.
+    /// In a crowd, notes what an input is aimed at, if it has a button of the game's down or is part of an ability's use.
     fn note_aim(&mut self, input: &Input, seen: f64) {
-        if !self.others.is_crowd() || input.buttons.0 < Buttons::game(0).0 && input.ability.is_none() {
+        let is_casting = self.predictor.state.status.as_ref().is_some_and(|status| status.cast.is_some());
+        if !self.others.is_crowd() || input.buttons.0 < Buttons::game(0).0 && input.ability.is_none() && !is_casting {
             return;
         }
         let motion = self.carried(self.predictor.state.motion);

@@ -73,6 +73,11 @@ impl Stage {
         usize::from(map) < self.world.maps.len()
     }
 
+    /// Whether a teleport to a map may have led away from all that was in view, whatever its coordinates.
+    pub(crate) fn is_elsewhere(&self, map: u16) -> bool {
+        map != self.map || self.world.maps.get(usize::from(map)).is_none_or(|map| map.instanced)
+    }
+
     pub(crate) fn set_map(&mut self, map: u16) {
         self.map = map;
         self.scenery.set_courses(if map == self.course_map { self.courses.clone() } else { Arc::default() });

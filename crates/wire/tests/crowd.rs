@@ -23,7 +23,7 @@ fn seat() -> impl Strategy<Value = Seat> {
     let member = (any::<(u64, u16, u16)>(), 0..4u8).prop_map(|((id, kind, badge), stance)| {
         Seat::Taken(Member { id: EntityId(id), kind, stance: Stance::from_repr(stance).unwrap(), badge })
     });
-    prop_oneof![member, Just(Seat::Moved), Just(Seat::Gone)]
+    prop_oneof![member, Just(Seat::Moved), any::<u64>().prop_map(|id| Seat::Gone(EntityId(id)))]
 }
 
 fn page() -> impl Strategy<Value = Page> {

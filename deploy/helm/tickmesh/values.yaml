@@ -50,7 +50,8 @@ terminationGracePeriodSeconds: 30
 
 control:
   replicas: 2
-  # Any of bufferTicks, maxRewind, crowdLimit, snapshotBytes, grace, zoneCapacity, worldCapacity, maxInstances and
+  # Any of bufferTicks, maxRewind, crowdLimit, crowdKbitS, snapshotBytes, grace,
+  # zoneCapacity, worldCapacity, maxInstances and
   # instancesPerPlayer.
   # Also ledgerRetention and auditRetention, such as 90d; read docs/storage.md before you set those.
   settings: {}

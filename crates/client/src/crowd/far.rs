@@ -89,6 +89,11 @@ impl FarTier {
         self.shown
     }
 
+    /// Forgets the entities. Who has which seat stays known, since the zone goes by what was acknowledged.
+    pub(crate) fn clear(&mut self) {
+        *self = Self { rolls: std::mem::take(&mut self.rolls), ..Self::default() };
+    }
+
     fn change(&mut self, index: usize, edit: impl FnOnce(&mut Distant)) {
         let distant = &mut self.all[index];
         self.shown -= usize::from(distant.is_shown());
@@ -149,9 +154,13 @@ impl FarTier {
         seats.resize(SEATS, None);
         for &(number, seat) in &page.seats {
             let member = if let Seat::Taken(member) = seat { Some(member) } else { None };
-            let before = std::mem::replace(&mut seats[usize::from(number)], member);
-            let known = before.filter(|_| seat == Seat::Gone).and_then(|it| self.by_id.get(&it.id).copied());
-            if let Some(index) = known.filter(|&index| self.all[index].page == Some(page.number)) {
+            seats[usize::from(number)] = member;
+            // A whole page repeats old news, of an entity that may be back in another page.
+            if let Seat::Gone(id) = seat
+                && let Some(&index) = self.by_id.get(&id)
+                && self.all[index].heard < tick
+                && (!page.is_whole || self.all[index].page == Some(page.number))
+            {
                 self.change(index, |distant| distant.trail = Trail::default());
             }
         }

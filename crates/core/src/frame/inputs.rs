@@ -94,4 +94,6 @@ pub(crate) struct Aiming {
     pub(crate) aim: Aim,
     /// How much later than the near tier it can have drawn that entity.
     pub(crate) max_lag_ticks: f32,
+    /// How far from its true way.
+    pub(crate) tolerance_m: f32,
 }

@@ -45,6 +45,8 @@ const PILOT_SILENCE: Duration = Duration::from_secs(3);
 const FIRST_WORD: Duration = Duration::from_secs(8);
 /// An entity that has had a slot for this many packets is no longer drawn as late as the far tier.
 const SETTLED_PACKETS: i64 = 240;
+/// How far from its true way an entity is drawn between two updates of the middle tier.
+const AIM_TOLERANCE_M: f32 = 0.33;
 
 /// A player's jitter buffer and input history, its acks and channels, and its view with the baselines.
 pub struct Session {
@@ -362,7 +364,9 @@ impl Session {
                 let is_settled = self.view.has_had(aim.entity, self.connection.next_number() - SETTLED_PACKETS);
                 let lag = if is_settled { 2 * MIDDLE_PERIOD } else { FAR_LAG + MIDDLE_PERIOD };
                 let max_lag_ticks = workspace.terms.world.rate.fractional(lag) as f32;
-                workspace.batch.inputs.aims.push((player, number, Aiming { aim, max_lag_ticks }));
+                let far_m = self.far.as_ref().filter(|_| !is_settled).map_or(0.0, |far| far.tolerance_m());
+                let aiming = Aiming { aim, max_lag_ticks, tolerance_m: AIM_TOLERANCE_M + far_m };
+                workspace.batch.inputs.aims.push((player, number, aiming));
             }
         }
         if self.far.is_some() {
@@ -436,7 +440,7 @@ impl Session {
         if workspace.terms.relief >= Relief::SnapshotRate && turn(frame.tick()) == turn(self.sent_tick) {
             return;
         }
-        for json in outlook.clamour.heard_at(position) {
+        for json in outlook.clamour.heard_at(position, own.capabilities) {
             self.send_event(Delivery::Unreliable, json.clone(), workspace);
         }
         while own.capabilities.contains(Capabilities::ABILITIES)

@@ -9,9 +9,6 @@ use super::{Entity, Simulation};
 use crate::frame::Aiming;
 use crate::tally::Count;
 
-/// How far from its true way an entity can have been drawn.
-const TOLERANCE_M: f32 = 0.75;
-
 /// An entity where a player drew it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Drawn {
@@ -19,6 +16,8 @@ pub(super) struct Drawn {
     pub(super) position: Vec3,
     /// When it really was nearest to there.
     pub(super) tick: f64,
+    /// The earliest that it, and so whatever is nearer, can have been drawn at.
+    pub(super) oldest: f64,
 }
 
 #[derive(Default)]
@@ -47,8 +46,9 @@ impl Aims {
 pub(super) fn note_input(simulation: &mut Simulation, player: EntityId, number: InputNumber, seen: f64) {
     simulation.aims.forget(player);
     let Some(aiming) = simulation.aims.claims.remove(&(player, number)) else { return };
-    // One that has gone meanwhile is no false claim.
-    let Some(target) = simulation.scene.present(aiming.aim.entity) else { return };
+    // One that has gone or hidden meanwhile is no false claim.
+    let is_shown = |target: &&Entity| simulation.scene.access(player, target.id).is_some();
+    let Some(target) = simulation.scene.present(aiming.aim.entity).filter(is_shown) else { return };
     match find_on_way(simulation, target, aiming, seen) {
         Some(drawn) => _ = simulation.aims.accepted.insert(player, drawn),
         None => simulation.tally.add(Count::RefusedAims, 1),
@@ -70,5 +70,5 @@ fn find_on_way(simulation: &Simulation, target: &Entity, aiming: Aiming, seen: f
             (place.distance(position) - slack_m, tick)
         });
     let (gap_m, tick) = gaps.min_by(|a, b| a.0.total_cmp(&b.0))?;
-    (gap_m <= TOLERANCE_M).then_some(Drawn { entity: target.id, position, tick })
+    (gap_m <= aiming.tolerance_m).then_some(Drawn { entity: target.id, position, tick, oldest })
 }

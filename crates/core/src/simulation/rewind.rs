@@ -4,7 +4,6 @@ use glam::{Quat, Vec3};
 use rapier3d::math::Pose;
 use rapier3d::parry::query::Ray;
 use rapier3d::parry::shape::{Ball, Capsule, Cuboid, Shape as Solid};
-use tickmesh_wire::crowd::FAR_LAG;
 use tickmesh_wire::motion::Stance;
 use tickmesh_wire::schema::{KindInfo, Shape, Size};
 use tickmesh_wire::{EntityId, Tuning};
@@ -156,7 +155,8 @@ impl<'a> Rewind<'a> {
         let on_deck = |platform, point| self.surroundings.point_on(platform, point);
         let (position, ..) = entity.track.pose_at(drawn.tick, self.surroundings.rate, on_deck)?;
         let hit = then.meet(entity, &Ray::new(ray.origin + position - drawn.position, ray.dir), range_m, 0.0)?;
-        Some(Hit { point: ray.point_at(hit.distance_m), ..hit })
+        // No claim draws an entity out from behind its cover.
+        self.surroundings.is_clear(ray.origin, hit.point).then(|| Hit { point: ray.point_at(hit.distance_m), ..hit })
     }
 
     fn at(&self, tick: f64) -> Self {
@@ -167,11 +167,12 @@ impl<'a> Rewind<'a> {
     pub(super) fn cast_ray(&self, ray: &Ray, range_m: f32) -> Option<Hit> {
         let wall = self.first_wall(ray, range_m);
         let range_m = wall.map_or(range_m, |hit| hit.distance_m).max(0.0);
-        let Some(target) = self.moment.drawn.and_then(|drawn| self.meet_drawn(drawn, ray, range_m)) else {
+        let Some((drawn, target)) = self.moment.drawn.and_then(|it| Some((it, self.meet_drawn(it, ray, range_m)?)))
+        else {
             return self.first_entity(ray, range_m, |entity, range_m| self.meet(entity, ray, range_m, 0.0)).or(wall);
         };
         // The others were each drawn at a moment of their own, so only one that was in the way at them all blocks.
-        let earliest = self.at(self.moment.tick - self.surroundings.rate.fractional(FAR_LAG));
+        let earliest = self.at(drawn.oldest);
         let blocks = |entity: &Entity, range_m| {
             self.meet(entity, ray, range_m, 0.0).filter(|_| earliest.meet(entity, ray, range_m, -ROUNDING_M).is_some())
         };
@@ -211,8 +212,11 @@ impl<'a> Rewind<'a> {
     pub(super) fn overlap(&self, origin: Vec3, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
         let mut found = Vec::new();
         let all = || self.candidates(centre - radius_m, centre + radius_m).collect();
-        for entity in self.in_crowd(centre, radius_m).unwrap_or_else(all) {
-            self.visit(
+        let drawn = self.moment.drawn.and_then(|it| Some((self.scene.present(it.entity)?, self.at(it.tick))));
+        let others = self.in_crowd(centre, radius_m).unwrap_or_else(all).into_iter();
+        let others = others.filter(|entity| drawn.is_none_or(|(aimed_at, _)| aimed_at.id != entity.id));
+        for (entity, then) in others.map(|entity| (entity, *self)).chain(drawn) {
+            then.visit(
                 entity,
                 0.0,
                 |point| point.distance(centre) - radius_m,

@@ -149,7 +149,7 @@ fn entities_pass_between_tiers_and_over_a_border_with_no_jump_or_flicker() {
 }
 
 #[test]
-fn a_client_of_release_1_sees_only_the_nearest_and_a_zone_with_no_crowd_makes_no_page() {
+fn a_client_of_release_1_sees_only_the_nearest_and_a_zone_with_no_crowd_sends_no_tiers() {
     let mut sim = plain(60, 16, "");
     let bot = muster(&mut sim, "", 16);
     assert_eq!((in_tier(&sim, bot, Tier::Near).len(), sim.tally().get(Count::TieredSnapshots)), (16, 0));
@@ -247,6 +247,33 @@ fn a_shot_at_an_entity_in_any_tier_meets_it_where_it_was_drawn() {
         }
         assert_eq!(sim.tally().get(Count::RefusedAims), 0);
     }
+}
+
+#[test]
+fn a_page_that_has_gone_to_a_hidden_group_is_not_sent_to_those_who_had_its_number() {
+    let mut sim = plain(140, 16, "");
+    let bot = muster(&mut sim, "", 100);
+    let mut hidden = BTreeSet::new();
+    // Each is alone in its page, so pages end and begin all the time.
+    for (round, soldier) in in_tier(&sim, bot, Tier::Far).into_iter().take(60).enumerate() {
+        order(&mut sim, bot, Command::Show(soldier, Visibility::Only(vec![Group::named(&round.to_string())])));
+        sim.wait(secs(3), |sim| tier(sim, bot, soldier).is_none());
+        hidden.insert(soldier);
+        assert!(figures(&sim, bot).keys().all(|id| !hidden.contains(id)));
+        if round % 2 == 0 {
+            order(&mut sim, bot, Command::Dismiss(soldier));
+        }
+    }
+}
+
+#[test]
+fn a_crowd_stays_behind_when_its_viewer_goes_to_another_map() {
+    let mut sim = plain(60, 16, "[maps.other]\nlevel = { builtin = 'field:60' }");
+    let bot = muster(&mut sim, "", 200);
+    let snaps = sim.stats(bot).snaps;
+    assert!(sim.teleport(sim.character(bot), "other", Vec3::ZERO));
+    sim.wait(secs(2), |sim| sim.stats(bot).snaps > snaps);
+    assert_eq!(in_tier(&sim, bot, Tier::Far), []);
 }
 
 #[test]

@@ -35,8 +35,22 @@ pub enum Seat {
     Taken(Member),
     /// Its member goes on in another page.
     Moved,
-    /// Its member has gone, or is hidden.
-    Gone,
+    /// This entity has gone, or is hidden. It may have come from another page since the last edition.
+    Gone(EntityId),
+}
+
+/// Ids are large, and a gamma code would double their bits.
+fn write_id(id: EntityId, writer: &mut BitWriter) {
+    let low = id.0 as u32;
+    let width = low.max(1).ilog2() + 1;
+    writer.unsigned(id.0 >> 32);
+    writer.bits((width - 1).into(), 5);
+    writer.bits(low.into(), width);
+}
+
+fn read_id(reader: &mut BitReader) -> Result<EntityId, DropReason> {
+    let (high, width) = (reader.unsigned::<u32>()?, reader.bits(5)? as u32 + 1);
+    Ok(EntityId(u64::from(high) << 32 | reader.bits(width)?))
 }
 
 impl Seat {
@@ -44,16 +58,15 @@ impl Seat {
     pub fn write(&self, number: usize, writer: &mut BitWriter) {
         writer.flag(true);
         writer.bits(number as u64, 6);
+        writer.flag(matches!(self, Self::Taken(_)));
         let Self::Taken(member) = self else {
-            return writer.bits(u64::from(*self == Self::Gone) << 1, 2);
+            writer.flag(*self != Self::Moved);
+            if let Self::Gone(id) = self {
+                write_id(*id, writer);
+            }
+            return;
         };
-        writer.flag(true);
-        // Ids are large, and a gamma code would double their bits.
-        let low = member.id.0 as u32;
-        let width = low.max(1).ilog2() + 1;
-        writer.unsigned(member.id.0 >> 32);
-        writer.bits((width - 1).into(), 5);
-        writer.bits(low.into(), width);
+        write_id(member.id, writer);
         writer.unsigned(member.kind.into());
         writer.unsigned(member.stance as u64);
         writer.unsigned(member.badge.into());
@@ -61,11 +74,10 @@ impl Seat {
 
     fn read(reader: &mut BitReader) -> Result<Self, DropReason> {
         if !reader.flag()? {
-            return Ok(if reader.flag()? { Self::Gone } else { Self::Moved });
+            return Ok(if reader.flag()? { Self::Gone(read_id(reader)?) } else { Self::Moved });
         }
-        let (high, width) = (reader.unsigned::<u32>()?, reader.bits(5)? as u32 + 1);
         Ok(Self::Taken(Member {
-            id: EntityId(u64::from(high) << 32 | reader.bits(width)?),
+            id: read_id(reader)?,
             kind: reader.unsigned()?,
             stance: Stance::from_repr(reader.unsigned()?).ok_or(DropReason::Malformed)?,
             badge: reader.unsigned()?,

@@ -4,7 +4,7 @@ use std::task::{self, Poll, Waker};
 
 use bytes::Bytes;
 use tickmesh_wire::input::VIEW_STEPS;
-use tickmesh_wire::{Delivery, EntityId, InputNumber, Short, Tick};
+use tickmesh_wire::{Capabilities, Delivery, EntityId, InputNumber, Short, Tick};
 
 use super::Harness;
 use crate::actors;
@@ -73,7 +73,7 @@ impl<G: Game> Harness<G> {
         for glance in outlook.frame.glances().iter().filter(|glance| glance.identity.id.is_character()) {
             let event =
                 |json: &Bytes| (glance.identity.id, Order::Mail(Mail::Event(Delivery::Unreliable, json.clone())));
-            self.overhear(outlook.clamour.heard_at(glance.position).map(event).collect());
+            self.overhear(outlook.clamour.heard_at(glance.position, Capabilities::CROWDS).map(event).collect());
         }
     }
 

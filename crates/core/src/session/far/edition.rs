@@ -84,17 +84,19 @@ impl Edition {
 #[derive(Default, Clone)]
 pub(crate) struct Editions {
     all: Vec<Option<Arc<Edition>>>,
-    /// Zero for a page that has none. Every client in a crowd reads these in every pass, so they are packed apart.
-    ticks: Vec<Tick>,
+    /// Of each page's first and newest edition. Every client in a crowd reads these in every pass, so they are packed apart.
+    ticks: Vec<(Tick, Tick)>,
+    /// How far from its true way an entity can be drawn.
+    tolerance_m: f32,
 }
 
 impl Editions {
     pub(super) fn set(&mut self, number: usize, edition: Option<Edition>) {
         if number >= self.all.len() {
             self.all.resize(number + 1, None);
-            self.ticks.resize(number + 1, Tick(0));
+            self.ticks.resize(number + 1, Default::default());
         }
-        self.ticks[number] = edition.as_ref().map_or(Tick(0), |edition| edition.masthead.tick);
+        self.ticks[number] = edition.as_ref().map(|it| (it.masthead.first_tick, it.masthead.tick)).unwrap_or_default();
         self.all[number] = edition.map(Arc::new);
     }
 
@@ -102,8 +104,17 @@ impl Editions {
         self.all.get(usize::from(number))?.as_deref()
     }
 
-    pub(super) fn tick(&self, number: u16) -> Tick {
-        self.ticks.get(usize::from(number)).copied().unwrap_or(Tick(0))
+    /// Zero unless the page is still the one that began at `first_tick`. A later one may be for other eyes.
+    pub(super) fn tick(&self, number: u16, first_tick: Tick) -> Tick {
+        self.ticks.get(usize::from(number)).filter(|ticks| ticks.0 == first_tick).map_or(Tick(0), |ticks| ticks.1)
+    }
+
+    pub(super) fn tolerance_m(&self) -> f32 {
+        self.tolerance_m
+    }
+
+    pub(super) fn set_tolerance_m(&mut self, tolerance_m: f32) {
+        self.tolerance_m = tolerance_m;
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Edition> {

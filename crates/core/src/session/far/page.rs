@@ -153,7 +153,9 @@ impl Page {
             let member = members.next_if(|(seat, ..)| *seat == number);
             let seat = member.map_or(chair.vacancy, |(_, member, _)| Seat::Taken(*member));
             let is_news = match (chair.told, seat) {
-                (Some((Seat::Taken(_), _)), _) | (_, Seat::Taken(_)) => chair.told.is_none_or(|(told, _)| told != seat),
+                (Some((Seat::Taken(_), _)), _) | (_, Seat::Taken(_) | Seat::Gone(_)) => {
+                    chair.told.is_none_or(|(told, _)| told != seat)
+                }
                 _ => false,
             };
             if is_news {
@@ -168,7 +170,7 @@ impl Page {
         let mourned = press.frame.tick() - MOURNING_PERIODS * press.period_ticks;
         self.free = 0;
         for chair in self.chairs.iter_mut().filter(|chair| chair.sitter.is_none()) {
-            if !matches!(chair.told, Some((Seat::Gone, since)) if since > mourned) {
+            if !matches!(chair.told, Some((Seat::Gone(_), since)) if since > mourned) {
                 chair.vacancy = Seat::Moved;
                 self.free += 1;
             }
@@ -179,9 +181,9 @@ impl Page {
 /// A sitter's part of an edition, or why it has none.
 fn follow(sitter: &mut Sitter, sort: &Sort, press: &Press) -> Result<(Member, Stride), Seat> {
     let frame = press.frame;
-    sitter.place = frame.find(sitter.id, sitter.place).ok_or(Seat::Gone)?;
+    sitter.place = frame.find(sitter.id, sitter.place).ok_or(Seat::Gone(sitter.id))?;
     let (glance, track) = (&frame.glances()[sitter.place as usize], frame.track(sitter.place as usize));
-    let state = &track.latest().ok_or(Seat::Gone)?.state;
+    let state = &track.latest().ok_or(Seat::Gone(sitter.id))?.state;
     let latest = &state.transform;
     // One that has jumped far would widen the box that every member's place is written in.
     let has_jumped_far = |anchor: Anchor| {
@@ -191,7 +193,7 @@ fn follow(sitter: &mut Sitter, sort: &Sort, press: &Press) -> Result<(Member, St
         || press.region.distance_m(glance.position) > press.spread_m
         || sitter.anchor.is_some_and(has_jumped_far)
     {
-        return Err(Seat::Gone);
+        return Err(Seat::Gone(sitter.id));
     } else if latest.platform() != sort.platform {
         return Err(Seat::Moved);
     }

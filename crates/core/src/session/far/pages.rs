@@ -91,7 +91,9 @@ impl Pages {
             };
             page.issue(press, fits_earlier, unseated)
         });
-        Arc::make_mut(&mut self.editions).set(number, edition);
+        let editions = Arc::make_mut(&mut self.editions);
+        editions.set(number, edition);
+        editions.set_tolerance_m(self.tolerance_m);
     }
 
     /// The first pass seats all, so that a crowd appears at once.

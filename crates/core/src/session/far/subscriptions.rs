@@ -21,6 +21,8 @@ const BURST_S: f64 = 0.25;
 const OVERBOOKING: f64 = 1.3;
 /// A link that has queued is filled no further than this, since its rate is still probed and cut.
 const THIN_SHARE: f64 = 0.7;
+/// A link never has room at once for more than it carries in this long.
+const LONGEST_PAGE_S: f64 = 0.09;
 
 /// What a client's link and the operator allow, in bytes a second.
 #[derive(Clone, Copy)]
@@ -32,6 +34,7 @@ pub(crate) struct Allowance {
 
 struct Subscription {
     page: u16,
+    first_tick: Tick,
     /// When it was last sent, and when the newest that the client acknowledged was.
     sent: Tick,
     acked: Tick,
@@ -44,6 +47,7 @@ pub(crate) struct Subscriptions {
     /// Places in `all` of those to send in this pass, the most urgent last.
     due: Vec<(i64, usize)>,
     reach_m: f32,
+    tolerance_m: f32,
     is_narrowed: bool,
     /// What the limit leaves for pages just now.
     credit_bytes: f64,
@@ -55,6 +59,11 @@ pub(crate) struct Subscriptions {
 impl Subscriptions {
     pub(crate) fn reach_m(&self) -> f32 {
         self.reach_m
+    }
+
+    /// How far from its true way the client can have drawn an entity.
+    pub(crate) fn tolerance_m(&self) -> f32 {
+        self.tolerance_m
     }
 
     /// Whether the client lacks the bandwidth for all that is in view.
@@ -72,14 +81,17 @@ impl Subscriptions {
         allowance: Allowance,
     ) {
         self.reach_m = radius_m + LEAVE_MARGIN_M;
+        self.tolerance_m = editions.tolerance_m();
+        let Allowance { link, has_queued, limit } = allowance;
         let measure = |edition: &Edition| {
             let masthead = edition.masthead();
             let distance_m = position.max(masthead.bounds.0).min(masthead.bounds.1).distance(position);
             let is_wanted = distance_m < self.reach_m && masthead.sort.visibility.admits(onlooker);
-            is_wanted.then(|| (distance_m, masthead.number, edition.usual_bits() as f64))
+            let is_too_large = || has_queued && edition.bits(Tick(0)) as f64 > 8.0 * link * LONGEST_PAGE_S;
+            let bits = || if is_too_large() { f64::INFINITY } else { edition.usual_bits() as f64 };
+            is_wanted.then(|| (distance_m, (masthead.number, masthead.first_tick), bits()))
         };
         let mut wanted: Vec<_> = editions.iter().filter_map(measure).collect();
-        let Allowance { link, has_queued, limit } = allowance;
         let bytes_s = (limit * OVERBOOKING).min(link * if has_queued { THIN_SHARE } else { OVERBOOKING });
         let mut room_bits = (bytes_s - self.other_bytes_s) * 8.0 * FAR_PERIOD.as_secs_f64();
         self.is_narrowed = wanted.iter().map(|(.., bits)| bits).sum::<f64>() > room_bits.max(0.0);
@@ -93,11 +105,11 @@ impl Subscriptions {
             wanted.retain(|(distance_m, ..)| *distance_m < self.reach_m);
             wanted.sort_unstable_by_key(|(_, page, _)| *page);
         }
-        if !wanted.iter().map(|(_, page, _)| page).eq(self.all.iter().map(|it| &it.page)) {
-            let renew = |&(_, page, _): &(f32, u16, f64)| {
+        if !wanted.iter().map(|(_, page, _)| *page).eq(self.all.iter().map(|it| (it.page, it.first_tick))) {
+            let renew = |&(_, (page, first_tick), _): &(f32, (u16, Tick), f64)| {
                 let (sent, acked) =
                     self.find(page).map(|at| (self.all[at].sent, self.all[at].acked)).unwrap_or_default();
-                Subscription { page, sent, acked }
+                Subscription { page, first_tick, sent, acked }
             };
             self.all = wanted.iter().map(renew).collect();
         }
@@ -118,8 +130,8 @@ impl Subscriptions {
     /// Finds the pages to send in a pass. One that has had no ack for `resend_ticks` is sent again.
     pub(crate) fn find_due(&mut self, editions: &Editions, tick: Tick, period_ticks: i64, resend_ticks: i64) {
         self.due.clear();
-        for (at, &Subscription { page, sent, acked }) in self.all.iter().enumerate() {
-            let issued = editions.tick(page);
+        for (at, &Subscription { page, first_tick, sent, acked }) in self.all.iter().enumerate() {
+            let issued = editions.tick(page, first_tick);
             if issued > sent {
                 // A fresh edition is still in time to be drawn, but a page that has missed one must not miss more.
                 let has_missed_one = sent != Tick(0) && issued - sent > period_ticks;
