@@ -10,4 +10,5 @@ pub const ALL: &[(i64, &str, &str)] = &[
     (4, "shared state", include_str!("../0004_shared_state.sql")),
     (5, "players online", include_str!("../0005_players_online.sql")),
     (6, "worlds", include_str!("../0006_worlds.sql")),
+    (7, "layouts", include_str!("../0007_layouts.sql")),
 ];

@@ -14,6 +14,7 @@ use crate::format::Epoch;
 use crate::format::actor::Address;
 use crate::format::directory::Directory;
 use crate::format::effect::{CallReply, Effect, Post};
+use crate::format::load::Load;
 use crate::format::mesh::{Message, ZoneMessage};
 use crate::format::news::News;
 use crate::format::placement::Placements;
@@ -88,6 +89,8 @@ pub enum Event {
     Warn(String),
     /// It has loaded, and now has this many players.
     Players(u32, Followers),
+    /// What it has lately cost.
+    Load(Load),
     /// It has stopped here, and this is all of it, for that server.
     Migrating(ServerId, Bytes),
     /// It has stopped, because it was closed or deposed.

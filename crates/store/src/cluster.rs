@@ -7,13 +7,14 @@ use tickmesh_core::Epoch;
 use tickmesh_core::cluster::placement::{Change, Cluster, ServerRow};
 use tickmesh_core::format;
 use tickmesh_core::format::directory::{Placement, Report};
+use tickmesh_core::format::layout::Layout;
 use tickmesh_core::format::storage::MAX_PIECE_ROWS;
 
 use tickmesh_wire::{ServerId, ZoneId};
 
 use crate::connect::{fetch, list, many_rows, once};
 use crate::instances::FIRST_INSTANCE;
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, layouts};
 
 /// Rows in one statement, well under both databases' limits on arguments.
 const BATCH: usize = 256;
@@ -42,7 +43,7 @@ impl<'a> ClusterState<'a> {
         Self { store }
     }
 
-    /// Makes these the zones that always run, each with its map, and closes every other zone and instance. The
+    /// Makes these the zones that always run, each with its map, and closes every other zone, part and instance. The
     /// entities of a zone that is gone go to the first, which passes them on to the map and zone that they stand in.
     /// Those of an instance wait until it is opened again.
     pub async fn set_zones(&self, zones: &[(ZoneId, u16)]) -> Result<(), StoreError> {
@@ -54,6 +55,9 @@ impl<'a> ClusterState<'a> {
                 let mut transaction = held.get().begin().await?;
                 upsert_zones(&mut transaction, zones).await?;
                 once(format!("DELETE FROM zones WHERE id NOT IN ({ids})")).execute(&mut *transaction).await?;
+                sql!("DELETE FROM layouts").execute(&mut *transaction).await?;
+                let of_parts = "DELETE FROM populated WHERE zone >= 2147483648 AND zone < $1";
+                sql!(of_parts, FIRST_INSTANCE).execute(&mut *transaction).await?;
                 transaction.commit().await
             })
             .await?;
@@ -114,6 +118,10 @@ impl<'a> ClusterState<'a> {
                 cluster.pinned.push(id);
             }
         }
+        // After the zones: a new part that is missing from its layout would take itself for merged.
+        for (zone, layout) in self.store.rows::<(i64, Vec<u8>)>(sql!("SELECT zone, layout FROM layouts")).await? {
+            cluster.layouts.insert(ZoneId(zone as u64), layouts::decode(&layout)?);
+        }
         let servers = sql!("SELECT report, beats, cordoned, drained FROM servers");
         for (report, beats, cordoned, drained) in self.store.rows::<(Vec<u8>, i64, i64, i64)>(servers).await? {
             let Ok(report) = format::decode::<Report>(&report) else { continue };
@@ -149,6 +157,18 @@ impl<'a> ClusterState<'a> {
             query = query.bind(self.store.counters().next_generation().await?);
         }
         self.store.change(query).await
+    }
+
+    /// Gives a zone its next layout and adds its new parts, unless it has had another since. Returns whether it did.
+    pub async fn reshape(&self, zone: ZoneId, layout: &Layout) -> Result<bool, StoreError> {
+        self.store
+            .timed(async {
+                let mut held = self.store.hold().await?;
+                let mut transaction = held.get().begin().await?;
+                let is_replaced = layouts::replace(&mut transaction, zone, layout).await?;
+                transaction.commit().await.map(|()| is_replaced)
+            })
+            .await
     }
 
     /// A number that tells this database from others. The first caller's `proposal` becomes it.

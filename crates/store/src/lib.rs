@@ -23,6 +23,7 @@ mod counters;
 mod entities;
 mod error;
 mod instances;
+mod layouts;
 mod ledger;
 mod locks;
 mod login_queue;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sqlx::{AnyConnection, Connection};
 use tickmesh_core::format;
+use tickmesh_core::format::layout::home_of;
 use tickmesh_core::format::storage::{MAX_PIECE_ROWS, Reply};
 use tickmesh_core::format::worlds::{NO_MAP, Publications, Redrawing};
 use tickmesh_wire::ZoneId;
@@ -15,7 +16,7 @@ use crate::cluster::upsert_zones;
 use crate::connect::{fetch, once, wall_ms};
 use crate::counters::GENERATION;
 use crate::instances::{self, FIRST_INSTANCE};
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, layouts};
 
 /// The cluster-wide value that has the fingerprint of the present world.
 pub const WORLD: &str = "world";
@@ -92,7 +93,7 @@ impl<'a> Worlds<'a> {
         transaction.commit().await.map(|()| true)
     }
 
-    /// Gives some zone the entities that were written to one which a publish had already removed. It passes them on.
+    /// Gives some zone the entities that were written to one which had already been removed. It passes them on.
     pub async fn rehome_strays(&self) -> Result<(), StoreError> {
         let is_stray = format!("id >= 4294967296 AND zone < {FIRST_INSTANCE} AND zone NOT IN (SELECT id FROM zones)");
         let update = format!(
@@ -146,7 +147,7 @@ impl<'a> Worlds<'a> {
 }
 
 /// Makes all that adds or removes a zone take turns, until the transaction ends.
-async fn lock(transaction: &mut AnyConnection) -> sqlx::Result<()> {
+pub(crate) async fn lock(transaction: &mut AnyConnection) -> sqlx::Result<()> {
     sql!("UPDATE counters SET value = value WHERE name = $1", GENERATION).execute(transaction).await.map(drop)
 }
 
@@ -181,6 +182,11 @@ pub(crate) async fn close_zone(
         return Ok(Reply::Done);
     } else if zone.0 as i64 >= FIRST_INSTANCE {
         return instances::close(transaction, zone).await;
+    } else if zone != home_of(zone) {
+        if layouts::has_part(transaction, zone).await? {
+            return Ok(Reply::Done);
+        }
+        sql!("DELETE FROM populated WHERE zone = $1", zone.0 as i64).execute(&mut *transaction).await?;
     }
     let pass_on = "UPDATE entities SET zone = $2, zone_generation = 0 WHERE id >= 4294967296 AND zone = $1";
     sql!(pass_on, zone.0 as i64, heir.0 as i64).execute(&mut *transaction).await?;

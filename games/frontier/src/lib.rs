@@ -125,6 +125,7 @@ impl Game for Frontier {
     const MAX_COMMAND_BYTES: usize = 1_024;
     const COMMANDS_PER_SECOND: u32 = 10;
     const ADMITS_RELEASE_1: bool = true;
+    const ELASTIC: bool = true;
 
     fn kinds(&self) -> Vec<KindSpec> {
         let living = |kind| KindSpec::character(kind).field(HEALTH, combat::FULL_HEALTH);

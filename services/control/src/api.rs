@@ -12,7 +12,7 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::events::Events;
 use crate::game_masters::{characters, commands, export, states, unique_items};
 use crate::requests::store_failed;
-use crate::{Control, accounts, mutations, queries, worlds};
+use crate::{Control, accounts, mutations, parts, queries, worlds};
 
 #[derive(Clone)]
 pub(crate) struct Api(pub(crate) Arc<Control>);
@@ -108,6 +108,8 @@ service!(AdminService {
     mutate Operate mutations::broadcast(BroadcastRequest) -> BroadcastResponse;
     mutate Operate mutations::grant_items(GrantItemsRequest) -> GrantItemsResponse;
     mutate Operate mutations::move_zone(MoveZoneRequest) -> MoveZoneResponse;
+    mutate Operate parts::split_zone(SplitZoneRequest) -> SplitZoneResponse;
+    mutate Operate parts::merge_zone(MergeZoneRequest) -> MergeZoneResponse;
     mutate Operate mutations::drain_server(DrainServerRequest) -> DrainServerResponse;
     mutate Operate mutations::cordon_server(CordonServerRequest) -> CordonServerResponse;
     mutate Operate mutations::open_instance(OpenInstanceRequest) -> OpenInstanceResponse;

@@ -65,6 +65,13 @@ impl EventFeed {
                 self.tell(kind, id.to_string(), detail);
             }
         }
+        for (&zone, layout) in &after.cluster.layouts {
+            let (had, has) = (before.cluster.layouts.get(&zone).map_or(1, |it| it.parts().len()), layout.parts().len());
+            if had != has {
+                let kind = if has > had { "zone_split" } else { "zone_merged" };
+                self.tell(kind, after.directory.zone_name(world, zone), format!("from {had} parts to {has}"));
+            }
+        }
         for (&zone, placement) in &after.cluster.zones {
             let was = before.cluster.zones.get(&zone).map(|was| was.epoch).unwrap_or_default();
             if let Some(server) = placement.server.filter(|_| was != placement.epoch) {

@@ -7,6 +7,7 @@
 mod accounts;
 mod api;
 mod auth;
+mod deaths;
 mod events;
 mod game_masters;
 mod library;
@@ -15,6 +16,7 @@ mod map;
 mod metrics;
 mod mutations;
 mod orders;
+mod parts;
 mod planning;
 mod queries;
 mod readiness;
@@ -192,6 +194,7 @@ impl Replica {
             // Apart from the rounds, since one may hang for seconds.
             () = readiness::keep_announcing(&control, health) => Ok(()),
             () = control.rounds.keep_running(&control) => Ok(()),
+            () = deaths::keep_watching(&control, &transport) => Ok(()),
             () = control.login_queue.keep_deciding(&control) => Ok(()),
             () = control.library.keep_following(&control.views) => Ok(()),
             () = sweeper.keep_sweeping() => Ok(()),

@@ -2,6 +2,7 @@
 
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 use tickmesh_core::cluster::placement::Change;
+use tickmesh_core::format::layout::Layout;
 use tickmesh_service::Metrics;
 use tickmesh_world::World;
 use tonic::Status;
@@ -21,6 +22,8 @@ pub(crate) struct ControlMetrics {
     servers: IntGaugeVec,
     zones: IntGaugeVec,
     instances: IntGauge,
+    parts: IntGauge,
+    part_players: IntGaugeVec,
     players: IntGauge,
     maintenance: IntGauge,
     world_version: IntGauge,
@@ -32,7 +35,7 @@ pub(crate) struct ControlMetrics {
 
 impl ControlMetrics {
     pub(crate) fn new(metrics: &Metrics) -> Self {
-        let changes = ["expire", "restart", "confirm", "aim"];
+        let changes = ["expire", "restart", "confirm", "aim", "reshape"];
         Self {
             database_up: metrics.gauge("control_database_up", "Whether this replica can reach the database."),
             tokens: metrics.counter("control_tokens_total", "Connect tokens issued."),
@@ -42,6 +45,8 @@ impl ControlMetrics {
             servers: metrics.gauges("control_servers", "Servers with a lease.", "kind", ["gateway", "zone"]),
             zones: metrics.gauges("control_zones", "Zones and open instances.", "state", STATES),
             instances: metrics.gauge("control_instances", "Open instances."),
+            parts: metrics.gauge("control_parts", "Parts of the zones that are split."),
+            part_players: metrics.gauges("control_part_players", "Players in each of those.", "part", [""; 0]),
             players: metrics.gauge("control_players", "Players in the world."),
             maintenance: metrics.gauge("control_maintenance", "Whether logins are refused for maintenance."),
             world_version: metrics.gauge("control_world_version", "The number of the present version of the world."),
@@ -68,6 +73,22 @@ impl ControlMetrics {
         self.changes.with_label_values(&[kind]).inc();
     }
 
+    pub(crate) fn count_reshaping(&self) {
+        self.changes.with_label_values(&["reshape"]).inc();
+    }
+
+    fn show_parts(&self, view: &View, world: &World) {
+        let parts: Vec<_> = view.directory.layouts.values().flat_map(Layout::parts).collect();
+        if self.parts.get() != parts.len() as i64 {
+            self.part_players.reset();
+        }
+        self.parts.set(parts.len() as i64);
+        for part in parts {
+            let name = view.directory.zone_name(world, part);
+            self.part_players.with_label_values(&[name]).set(view.cluster.players(part).into());
+        }
+    }
+
     pub(crate) fn count_request<T>(&self, outcome: &Result<T, Status>) {
         let code = outcome.as_ref().err().map_or(0, |status| status.code() as usize);
         self.requests.with_label_values(&[CODES.split(' ').nth(code).unwrap_or("unknown")]).inc();
@@ -89,6 +110,7 @@ impl ControlMetrics {
         self.publishing.set(view.directory.is_publishing().into());
         self.downloading.set(cluster.followers().map(|zone| i64::from(zone.downloading)).sum());
         self.players.set(cluster.zones.keys().map(|&zone| i64::from(cluster.players(zone))).sum());
+        self.show_parts(view, world);
         self.maintenance.set(view.directory.maintenance.is_some().into());
     }
 }

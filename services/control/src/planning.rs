@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tickmesh_core::cluster::placement::{Change, Cluster, Planner};
 use tickmesh_core::format::directory::GatewayInfo;
+use tickmesh_wire::ServerId;
 
 use crate::lock;
 
@@ -20,6 +21,10 @@ impl Planning {
 
     pub(crate) fn plan(&self, cluster: &Cluster) -> Vec<Change> {
         lock(&self.planner).plan(self.uptime(), cluster)
+    }
+
+    pub(crate) fn note_death(&self, server: ServerId) {
+        lock(&self.planner).note_death(server);
     }
 
     pub(crate) fn pick_gateway(&self, cluster: &Cluster) -> Option<GatewayInfo> {

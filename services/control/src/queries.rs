@@ -1,11 +1,13 @@
 //! The admin calls that change nothing.
 
 use tickmesh_core::format::directory;
+use tickmesh_core::format::layout::home_of;
 use tickmesh_core::format::ledger::Holder;
 use tickmesh_core::format::order::{LinkCounts, Order, PlayerReport};
 use tickmesh_proto::admin::*;
 use tickmesh_store::Profile;
 use tickmesh_wire::{EntityId, ServerId, ZoneId};
+use tickmesh_world::Rect;
 use tonic::Status;
 
 use crate::accounts::to_characters;
@@ -25,6 +27,8 @@ pub(crate) fn to_settings(settings: tickmesh_core::Settings) -> Settings {
         max_instances: Some(settings.max_instances),
         instances_per_player: Some(settings.instances_per_player),
         world_capacity: Some(settings.world_capacity),
+        split_players: Some(settings.split_players),
+        max_parts: Some(settings.max_parts.into()),
     }
 }
 
@@ -47,9 +51,17 @@ pub(crate) fn map_name(control: &Control, index: u16) -> String {
     control.world().maps.get(usize::from(index)).map(|map| map.name.clone()).unwrap_or_default()
 }
 
+fn ground_of(control: &Control, view: &View, part: ZoneId) -> Option<Ground> {
+    let (layout, world) = (view.directory.layouts.get(&home_of(part))?, control.world());
+    let (_, area) = world.zones().find(|(_, area)| area.id == home_of(part))?;
+    let Rect { min, max } = layout.plots(area.rect, control.clock.now()).into_iter().find(|it| it.id == part)?.ground?;
+    Some(Ground { min_x: min.x, min_z: min.y, max_x: max.x, max_z: max.y })
+}
+
 pub(crate) fn zones<'a>(control: &'a Control, view: &'a View) -> impl Iterator<Item = (ZoneId, Zone)> {
     let text = |server: Option<ServerId>| server.map(|id| id.to_string()).unwrap_or_default();
     view.cluster.zones.iter().map(move |(&id, placement)| {
+        let is_part = home_of(id) != id || view.directory.layouts.contains_key(&id);
         let zone = Zone {
             name: view.directory.zone_name(&control.world(), id),
             map: map_name(control, placement.map),
@@ -61,6 +73,9 @@ pub(crate) fn zones<'a>(control: &'a Control, view: &'a View) -> impl Iterator<I
             players: view.cluster.players(id),
             generation: placement.epoch.generation,
             hop: placement.epoch.hop,
+            tick_percent: view.cluster.holding(id).map_or(0.0, |holding| f64::from(holding.load.tick_permille) / 10.0),
+            part_of: if is_part { view.directory.zone_name(&control.world(), home_of(id)) } else { String::new() },
+            ground: ground_of(control, view, id),
         };
         (id, zone)
     })
@@ -80,7 +95,8 @@ pub(crate) fn servers<'a>(control: &'a Control, view: &'a View) -> impl Iterator
         };
         let zones = row.report.holdings.iter().map(|it| view.directory.zone_name(&control.world(), it.zone)).collect();
         let (load, cordoned, draining) = (row.report.load, row.cordoned, row.is_draining());
-        (id, Server { id: id.to_string(), kind: kind.into(), address, load, zones, cordoned, draining })
+        let busy_percent = row.report.busy_ratio() * 100.0;
+        (id, Server { id: id.to_string(), kind: kind.into(), address, load, zones, cordoned, draining, busy_percent })
     })
 }
 
@@ -168,7 +184,10 @@ pub(crate) async fn list_players(
     let (page, view) = (Page::parse("players", request.page_size, &request.page_token)?, control.views.last());
     let zone = (!request.zone.is_empty()).then(|| find_zone(control, &view, &request.zone)).transpose()?;
     let obeyed = control.orders.give_twice(&Order::Report(None)).await;
-    let wanted = obeyed.players.into_iter().filter(|player| zone.as_ref().is_none_or(|(id, _)| *id == player.zone));
+    let wanted = obeyed
+        .players
+        .into_iter()
+        .filter(|player| zone.as_ref().is_none_or(|(id, _)| [player.zone, home_of(player.zone)].contains(id)));
     let (reports, next_page_token) = page.select(wanted.map(|player| (player.id, player)));
     Ok(ListPlayersResponse {
         players: reports.into_iter().map(|report| to_player(control, &view, report)).collect(),

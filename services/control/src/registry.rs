@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use tickmesh_core::cluster::bulletin::Bulletin;
 use tickmesh_core::format;
 use tickmesh_core::format::directory::{Report, Role};
 use tickmesh_core::format::mesh;
@@ -83,7 +84,7 @@ impl RegistryService for Api {
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Result<Response<HeartbeatResponse>, Status> {
         let (control, observed_ip) = (&self.0, request.remote_addr().map(|from| from.ip().to_canonical().to_string()));
         control.registry.admit(&request).inspect_err(|_| control.metrics.refused_servers.inc())?;
-        let HeartbeatRequest { report, time_us, leaving, .. } = request.into_inner();
+        let HeartbeatRequest { report, time_us, leaving, directory_hash, .. } = request.into_inner();
         control.registry.correct_clock(&control.clock, time_us);
         let view = control.views.fresh()?;
         if !report.is_empty() {
@@ -97,8 +98,14 @@ impl RegistryService for Api {
                 control.rounds.queue_report(report);
             }
         }
-        let (directory, time_us) = (view.encoded.clone(), control.clock.now().as_micros() as u64);
-        Ok(Response::new(HeartbeatResponse { directory, time_us, observed_ip: observed_ip.unwrap_or_default() }))
+        let Bulletin { hash, whole, changes } = view.bulletins.since(directory_hash);
+        Ok(Response::new(HeartbeatResponse {
+            directory: whole,
+            directory_hash: hash,
+            changes,
+            time_us: control.clock.now().as_micros() as u64,
+            observed_ip: observed_ip.unwrap_or_default(),
+        }))
     }
 
     async fn read_pack(&self, request: Request<ReadPackRequest>) -> Result<Response<ReadPackResponse>, Status> {

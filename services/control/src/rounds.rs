@@ -5,12 +5,15 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tickmesh_core::Settings;
+use tickmesh_core::cluster::bulletin::Bulletins;
 use tickmesh_core::cluster::placement::{Cluster, PLAN_INTERVAL};
+use tickmesh_core::cluster::shaping::{Shaper, Situation};
 use tickmesh_core::format::directory::{Directory, Report};
 use tickmesh_core::format::worlds::Publications;
 use tickmesh_service::Clock;
 use tickmesh_store::{Key, Store, StoreError, WORLD};
 use tickmesh_wire::ServerId;
+use tokio::sync::Notify;
 
 use crate::startup::{CLOCK_OFFSET, SECRET, shifted};
 use crate::view::View;
@@ -30,11 +33,14 @@ pub(crate) struct Rounds {
     /// Heartbeats that the next round writes.
     reports: Mutex<BTreeMap<ServerId, Report>>,
     state: tokio::sync::Mutex<State>,
+    urgency: Notify,
 }
 
 /// What one round leaves for the next.
 struct State {
     store: Store,
+    shaper: Shaper,
+    bulletins: Bulletins,
     revision: u64,
     values: BTreeMap<String, String>,
     publications: Arc<Publications>,
@@ -59,6 +65,8 @@ pub(crate) fn apply_setting(settings: &mut Settings, name: &str, value: u32) {
         "max_instances" => settings.max_instances = value,
         "instances_per_player" => settings.instances_per_player = value,
         "world_capacity" => settings.world_capacity = value,
+        "split_players" => settings.split_players = value,
+        "max_parts" => settings.max_parts = short,
         _ => {}
     }
 }
@@ -67,6 +75,8 @@ impl Rounds {
     pub(crate) fn new(store: Store, fingerprint: u64) -> Self {
         let state = State {
             store,
+            shaper: Shaper::default(),
+            bulletins: Bulletins::default(),
             revision: 0,
             values: BTreeMap::new(),
             publications: Arc::default(),
@@ -76,7 +86,7 @@ impl Rounds {
             thorough_at: Instant::now(),
             failure: None,
         };
-        Self { fingerprint, reports: Mutex::default(), state: state.into() }
+        Self { fingerprint, reports: Mutex::default(), state: state.into(), urgency: Notify::new() }
     }
 
     pub(crate) fn queue_report(&self, report: Report) {
@@ -85,8 +95,13 @@ impl Rounds {
 
     pub(crate) async fn keep_running(&self, control: &Control) {
         loop {
-            tokio::join!(tokio::time::sleep(PLAN_INTERVAL), self.run(control, false));
+            _ = tokio::join!(tokio::time::timeout(PLAN_INTERVAL, self.urgency.notified()), self.run(control, false));
         }
+    }
+
+    /// Has the next round begin without a pause.
+    pub(crate) fn hurry(&self) {
+        self.urgency.notify_one();
     }
 
     pub(crate) async fn run(&self, control: &Control, is_thorough: bool) {
@@ -140,18 +155,12 @@ impl Rounds {
         if let Some((after, redrawing)) = state.publications.advance(control.clock.now(), &cluster) {
             state.store.worlds().replace(state.publications_revision, &after, redrawing.as_ref()).await?;
         }
-        if !changes.is_empty() {
+        let settings = state.settings(control.defaults);
+        let has_reshaped = state.reshape(control, &cluster, settings).await?;
+        if has_reshaped || !changes.is_empty() {
             cluster = state.store.cluster().read().await?;
         }
         let cluster = state.match_publications(cluster).await?;
-        let mut settings = control.defaults;
-        for (name, value) in &state.values {
-            if let Some(name) = name.strip_prefix(SETTING)
-                && let Ok(value) = value.parse()
-            {
-                apply_setting(&mut settings, name, value);
-            }
-        }
         let (maintenance, keys) = (state.values.get(MAINTENANCE).cloned(), state.keys.clone());
         let maintenance_kicks = state.values.contains_key(MAINTENANCE_KICKS);
         let directory = Directory {
@@ -160,7 +169,8 @@ impl Rounds {
             revision: state.revision,
             ..state.publications.directory(&cluster, control.rules.movement(), control.rules.own_needs(), settings)
         };
-        let view = Arc::new(View::new(cluster, directory, state.publications.clone(), keys));
+        state.bulletins.update(directory);
+        let view = Arc::new(View::new(cluster, state.bulletins.clone(), state.publications.clone(), keys));
         if let Some(before) = control.views.publish(view.clone()) {
             control.events.tell_changes(&before, &view, &control.world());
         }
@@ -178,6 +188,30 @@ impl Rounds {
 }
 
 impl State {
+    fn settings(&self, mut settings: Settings) -> Settings {
+        for (name, value) in &self.values {
+            if let Some(name) = name.strip_prefix(SETTING)
+                && let Ok(value) = value.parse()
+            {
+                apply_setting(&mut settings, name, value);
+            }
+        }
+        settings
+    }
+
+    /// Splits and merges what is due. Returns whether there was any.
+    async fn reshape(&mut self, control: &Control, cluster: &Cluster, settings: Settings) -> Result<bool, StoreError> {
+        let world = control.world();
+        let situation = Situation::new(cluster, &world, settings, control.rules.is_elastic());
+        let layouts = self.shaper.shape(control.clock.now(), &situation);
+        for (zone, layout) in &layouts {
+            if self.store.cluster().reshape(*zone, layout).await? && layout.is_changing() {
+                control.metrics.count_reshaping();
+            }
+        }
+        Ok(!layouts.is_empty())
+    }
+
     /// Returns whether they have changed.
     async fn read_publications(&mut self) -> Result<bool, StoreError> {
         let Some(stored) = self.store.worlds().read_after(self.publications_revision).await? else { return Ok(false) };

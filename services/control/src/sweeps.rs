@@ -46,7 +46,9 @@ impl Sweeper {
     async fn keep_rehoming(&self) {
         loop {
             tokio::time::sleep(STRAY_INTERVAL).await;
-            if self.store.worlds().read().await.is_ok_and(|it| it.publications.may_leave_strays(self.clock.now())) {
+            if let (Ok(stored), Ok(cluster)) = (self.store.worlds().read().await, self.store.cluster().read().await)
+                && stored.publications.may_leave_strays(self.clock.now(), &cluster)
+            {
                 _ = self.store.worlds().rehome_strays().await;
             }
         }

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use tickmesh_core::cluster::bulletin::Bulletins;
 use tickmesh_core::cluster::placement::Cluster;
-use tickmesh_core::format;
 use tickmesh_core::format::directory::Directory;
 use tickmesh_core::format::worlds::Publications;
 use tickmesh_store::Key;
@@ -21,9 +20,9 @@ const STALE: Duration = Duration::from_millis(1_500);
 #[derive(Default)]
 pub(crate) struct View {
     pub(crate) cluster: Cluster,
-    pub(crate) directory: Directory,
+    pub(crate) directory: Arc<Directory>,
     pub(crate) publications: Arc<Publications>,
-    pub(crate) encoded: Bytes,
+    pub(crate) bulletins: Bulletins,
     pub(crate) keys: Arc<Vec<Key>>,
     read_at: Option<Instant>,
 }
@@ -32,14 +31,14 @@ impl View {
     /// A view of what has just been read.
     pub(crate) fn new(
         cluster: Cluster,
-        directory: Directory,
+        bulletins: Bulletins,
         publications: Arc<Publications>,
         keys: Arc<Vec<Key>>,
     ) -> Self {
         Self {
             cluster,
-            encoded: format::encode(&directory),
-            directory,
+            directory: bulletins.directory().clone(),
+            bulletins,
             publications,
             keys,
             read_at: Some(Instant::now()),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tickmesh_core::cluster::placement::{Cluster, ServerRow};
 use tickmesh_core::format::directory::Role;
+use tickmesh_core::format::layout::home_of;
 use tickmesh_core::format::worlds::{Pending, Publications, Version};
 use tickmesh_proto::admin::*;
 use tickmesh_service::in_background;
@@ -197,7 +198,7 @@ pub(crate) async fn get_world_status(
     let world = control.library.current();
     let is_open = publications.current().is_some_and(|it| !it.is_published || world.pack_id() == Some(it.pack));
     let is_instance = |map: u16| world.maps.get(usize::from(map)).is_some_and(|map| map.instanced);
-    let fixed_zones = cluster.zones.values().filter(|placement| !is_instance(placement.map)).count();
+    let fixed_zones = cluster.zones.iter().filter(|&(&zone, it)| !is_instance(it.map) && home_of(zone) == zone).count();
     let has_zones = fixed_zones == world.zones().count() && world.zones().all(|(_, area)| cluster.is_running(area.id));
     Ok(GetWorldStatusResponse {
         current: publications.current().map(|version| to_version(control, version)),

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use prometheus::IntCounter;
+use tickmesh_core::cluster::bulletin::{Bulletin, Subscriber};
 use tickmesh_core::format;
 use tickmesh_core::format::directory::{Directory, HEARTBEAT, PUBLISHING_HEARTBEAT, Report};
 use tickmesh_core::format::mesh;
+use tickmesh_proto::mesh::HeartbeatRequest;
 use tickmesh_proto::mesh::registry_service_client::RegistryServiceClient;
-use tickmesh_proto::mesh::{HeartbeatRequest, HeartbeatResponse};
 use tokio::sync::watch;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
@@ -31,6 +32,7 @@ pub struct Heartbeat {
     secret: Secret,
     /// A zone server's world and database.
     identities: Option<(u64, u64)>,
+    subscriber: Subscriber,
     has_joined: bool,
     observed_ip: Option<IpAddr>,
     failures: IntCounter,
@@ -52,6 +54,7 @@ impl Heartbeat {
             client: None,
             secret: secret.clone(),
             identities,
+            subscriber: Subscriber::default(),
             has_joined: false,
             observed_ip: None,
             failures: process
@@ -63,12 +66,12 @@ impl Heartbeat {
     }
 
     /// Waits until control has given the time, and returns its directory, unless the service was stopped first.
-    pub async fn join(&mut self, process: &Process) -> Result<Option<Directory>, ServiceError> {
+    pub async fn join(&mut self, process: &Process) -> Result<Option<Arc<Directory>>, ServiceError> {
         while !process.stop.is_cancelled() {
             match self.call(None, false).await {
-                Ok(response) if self.has_joined => {
+                Ok(bulletin) if self.has_joined => {
                     let undecoded = |why| ServiceError(format!("control's directory does not decode: {why}"));
-                    return format::decode(&response.directory).map(Some).map_err(undecoded);
+                    return self.subscriber.handle_bulletin(&bulletin).map(Some).map_err(undecoded);
                 }
                 Err(status) if matches!(status.code(), Code::Unauthenticated | Code::FailedPrecondition) => {
                     return Err(ServiceError(format!("control refuses this server: {}", status.message())));
@@ -84,12 +87,13 @@ impl Heartbeat {
         SocketAddr::new(self.observed_ip.filter(|_| bound.ip().is_unspecified()).unwrap_or(bound.ip()), bound.port())
     }
 
-    async fn call(&mut self, report: Option<&Report>, leaving: bool) -> Result<HeartbeatResponse, Status> {
+    async fn call(&mut self, report: Option<&Report>, leaving: bool) -> Result<Bulletin, Status> {
         let time_us = if self.has_joined { self.clock.now().as_micros() as u64 } else { 0 };
         let report = report.map(format::encode).unwrap_or_default();
         let (world, database) = self.identities.unzip();
-        let request =
-            self.secret.sign(HeartbeatRequest { version: mesh::VERSION, world, database, report, time_us, leaving });
+        let (version, directory_hash) = (mesh::VERSION, self.subscriber.hash());
+        let request = HeartbeatRequest { version, world, database, report, time_us, leaving, directory_hash };
+        let request = self.secret.sign(request);
         let client = self.client.get_or_insert_with(|| RegistryServiceClient::new(self.endpoints[0].connect_lazy()));
         let (start, silence) = (Instant::now(), |_| Status::deadline_exceeded("it did not answer in time"));
         let answer = tokio::time::timeout(TIMEOUT, client.heartbeat(request)).await.map_err(silence).flatten();
@@ -113,22 +117,17 @@ impl Heartbeat {
             self.clock.set(time);
             (self.has_joined, self.observed_ip) = (true, response.observed_ip.parse().ok());
         }
-        Ok(response)
+        Ok(Bulletin { hash: response.directory_hash, whole: response.directory, changes: response.changes })
     }
 
     /// Sends the latest report a few times a second, until its sender is dropped. Then it gives up the lease.
     pub async fn run(mut self, reports: watch::Receiver<Report>, directories: watch::Sender<Arc<Directory>>) {
-        let mut last = None;
         while reports.has_changed().is_ok() {
             let (report, began) = (reports.borrow().clone(), tokio::time::Instant::now());
-            if let Ok(HeartbeatResponse { directory, .. }) = self.call(Some(&report), false).await {
-                if last.replace(directory.clone()).is_some_and(|last| last == directory) {
-                    directories.send_modify(|_| ());
-                } else {
-                    match format::decode(&directory) {
-                        Ok(directory) => _ = directories.send_replace(Arc::new(directory)),
-                        Err(why) => tracing::error!(why, "control's directory does not decode"),
-                    }
+            if let Ok(bulletin) = self.call(Some(&report), false).await {
+                match self.subscriber.handle_bulletin(&bulletin) {
+                    Ok(directory) => _ = directories.send_replace(directory),
+                    Err(why) => tracing::error!(why, "control's directory does not decode"),
                 }
             }
             let interval = if directories.borrow().is_publishing() { PUBLISHING_HEARTBEAT } else { HEARTBEAT };

@@ -1,4 +1,4 @@
-//! One gRPC stream for each pair of servers, carrying batches of messages. Sending never waits.
+//! A gRPC stream for each pair of servers that have business, carrying batches of messages. Sending never waits.
 
 use std::collections::HashMap;
 use std::pin::Pin;
@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use prometheus::{IntCounter, IntGauge};
@@ -32,21 +32,43 @@ const MAX_QUEUED_BYTES: usize = 64 << 20;
 const MAX_RECEIVED: usize = 1_024;
 const MAX_BATCH: usize = 512;
 const REDIAL: Duration = Duration::from_millis(100);
+/// A stream that was opened on demand is closed once nothing has been sent on it for this long.
+const IDLE: Duration = Duration::from_secs(30);
 
 /// The messages that have arrived, each with its sender.
 pub type Inbox = mpsc::Receiver<(ServerId, Message)>;
 
 type Outbox = (mpsc::Sender<Bytes>, Arc<AtomicUsize>);
 
+struct Dialler {
+    _task: AbortOnDropHandle<()>,
+    needed_at: Instant,
+}
+
+#[derive(Default)]
+struct Peers {
+    directory: Arc<Directory>,
+    outboxes: HashMap<ServerId, Outbox>,
+    diallers: HashMap<ServerId, Dialler>,
+}
+
+impl Peers {
+    /// Unless another stream has taken its place.
+    fn close(&mut self, peer: ServerId, queued: &Arc<AtomicUsize>) {
+        if self.outboxes.get(&peer).is_some_and(|(_, other)| Arc::ptr_eq(other, queued)) {
+            self.outboxes.remove(&peer);
+        }
+    }
+}
+
 /// One server's links.
 pub struct Links {
     id: ServerId,
     transport: Transport,
     secret: Secret,
-    outboxes: Mutex<HashMap<ServerId, Outbox>>,
-    diallers: Mutex<HashMap<ServerId, AbortOnDropHandle<()>>>,
+    peers: Mutex<Peers>,
     inbox: mpsc::Sender<(ServerId, Message)>,
-    peers: IntGauge,
+    linked: IntGauge,
     queue_bytes: IntGauge,
     bytes_in: IntCounter,
     bytes_out: IntCounter,
@@ -89,10 +111,9 @@ impl Links {
             id,
             transport,
             secret,
-            outboxes: Mutex::default(),
-            diallers: Mutex::default(),
+            peers: Mutex::default(),
             inbox,
-            peers: metrics.gauge("link_peers", "Servers that this one has a stream with."),
+            linked: metrics.gauge("link_peers", "Servers that this one has a stream with."),
             queue_bytes: metrics.gauge("link_queue_bytes", "Bytes that wait to be sent to other servers."),
             bytes_in: bytes.with_label_values(&["in"]),
             bytes_out: bytes.with_label_values(&["out"]),
@@ -104,14 +125,19 @@ impl Links {
         (Arc::new(links), received)
     }
 
-    fn outboxes(&self) -> MutexGuard<'_, HashMap<ServerId, Outbox>> {
-        self.outboxes.lock().expect("no holder panics")
+    fn peers(&self) -> MutexGuard<'_, Peers> {
+        self.peers.lock().expect("no holder panics")
     }
 
-    /// Queues a message.
-    pub fn send(&self, to: ServerId, message: &Message) {
-        let (bytes, outboxes) = (format::encode(message), self.outboxes());
-        let room = outboxes.get(&to).filter(|(_, queued)| queued.load(Relaxed) < MAX_QUEUED_BYTES);
+    /// Queues a message, and calls its zone server if there is no stream yet.
+    pub fn send(self: &Arc<Self>, to: ServerId, message: &Message) {
+        let (bytes, peers) = (format::encode(message), &mut *self.peers());
+        if let Some(dialler) = peers.diallers.get_mut(&to) {
+            dialler.needed_at = Instant::now();
+        } else if !peers.outboxes.contains_key(&to) {
+            self.start_dialling(peers, to);
+        }
+        let room = peers.outboxes.get(&to).filter(|(_, queued)| queued.load(Relaxed) < MAX_QUEUED_BYTES);
         let Some((permit, queued)) = room.and_then(|(sender, queued)| Some((sender.try_reserve().ok()?, queued)))
         else {
             return self.dropped.inc();
@@ -121,28 +147,42 @@ impl Links {
         permit.send(bytes);
     }
 
-    /// Keeps a stream to each zone server of the directory that this one is to call.
-    pub fn follow(self: &Arc<Self>, directory: &Directory, calls: impl Fn(ServerId) -> bool) {
-        let mut diallers = self.diallers.lock().expect("no holder panics");
-        for (peer, _) in diallers.extract_if(|peer, _| !directory.servers.contains_key(peer)) {
-            self.outboxes().remove(&peer);
+    /// Keeps a stream to each zone server of the directory that is `always` to have one, and closes those that are idle.
+    pub fn follow(self: &Arc<Self>, directory: &Arc<Directory>, always: impl Fn(ServerId) -> bool) {
+        let peers = &mut *self.peers();
+        peers.directory = directory.clone();
+        for &peer in directory.servers.keys().filter(|&&peer| always(peer)) {
+            match peers.diallers.get_mut(&peer) {
+                Some(dialler) => dialler.needed_at = Instant::now(),
+                None => self.start_dialling(peers, peer),
+            }
         }
-        for (&peer, url) in directory.servers.iter().filter(|(peer, _)| calls(**peer)) {
-            diallers
-                .entry(peer)
-                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().dial(peer, url.clone()))));
+        let is_needless = |peer: &ServerId, dialler: &mut Dialler| {
+            !directory.servers.contains_key(peer) || dialler.needed_at.elapsed() > IDLE
+        };
+        for (peer, _) in peers.diallers.extract_if(is_needless) {
+            peers.outboxes.remove(&peer);
         }
-        let mut outboxes = self.outboxes();
-        outboxes.retain(|_, (sender, _)| !sender.is_closed());
-        self.peers.set(outboxes.len() as i64);
-        self.queue_bytes.set(outboxes.values().map(|(_, queued)| queued.load(Relaxed) as i64).sum());
+        peers.outboxes.retain(|_, (sender, _)| !sender.is_closed());
+        self.linked.set(peers.outboxes.len() as i64);
+        self.queue_bytes.set(peers.outboxes.values().map(|(_, queued)| queued.load(Relaxed) as i64).sum());
     }
 
-    async fn dial(self: Arc<Self>, peer: ServerId, url: String) {
+    /// What is sent during the first call waits for it. Later calls are to a server that is in trouble.
+    fn start_dialling(self: &Arc<Self>, peers: &mut Peers, peer: ServerId) {
+        let Some(url) = peers.directory.servers.get(&peer).filter(|_| peer != self.id).cloned() else { return };
+        let first = outbox();
+        peers.outboxes.insert(peer, first.0.clone());
+        let task = AbortOnDropHandle::new(tokio::spawn(self.clone().dial(peer, url, first)));
+        peers.diallers.insert(peer, Dialler { _task: task, needed_at: Instant::now() });
+    }
+
+    async fn dial(self: Arc<Self>, peer: ServerId, url: String, first: (Outbox, Batches)) {
         let mut last = None;
-        loop {
-            let why = self.call(peer, &url).await.err().map(|error| describe(&*error));
-            self.outboxes().remove(&peer);
+        for (outbox, batches) in std::iter::once(first).chain(std::iter::repeat_with(outbox)) {
+            let queued = outbox.1.clone();
+            let why = self.call(peer, &url, outbox, batches).await.err().map(|error| describe(&*error));
+            self.peers().close(peer, &queued);
             // The first failure is usually a peer that has just stopped, and control has not said so yet.
             let count = last.take().filter(|(before, _)| *before == why).map_or(1, |(_, count)| count + 1u64);
             if count == 10 {
@@ -153,27 +193,42 @@ impl Links {
         }
     }
 
-    async fn call(&self, peer: ServerId, url: &str) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    async fn call(
+        &self,
+        peer: ServerId,
+        url: &str,
+        outbox: Outbox,
+        batches: Batches,
+    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         let channel = self.transport.endpoint(url)?.connect().await?;
         let mut client = MeshServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        let ((outbox, batches), from) = (outbox(), self.id.0);
+        let from = self.id.0;
         let requests = batches.map(move |messages| LinkRequest { from, to: peer.0, messages });
         let responses = client.link(self.secret.sign(requests)).await?.into_inner();
-        self.outboxes().insert(peer, outbox);
+        self.peers().outboxes.insert(peer, outbox);
         Ok(self.receive(peer, responses.map(|response| Ok(response?.messages))).await?)
+    }
+
+    /// Whether a call is for this run of the server.
+    pub fn check_addressee(&self, to: u64) -> Result<(), Status> {
+        if to == self.id.0 { Ok(()) } else { Err(Status::not_found("another run of the server has this address now")) }
     }
 
     /// Takes a stream that another server has opened, and returns what to answer it with.
     pub async fn accept(self: Arc<Self>, mut requests: tonic::Streaming<LinkRequest>) -> Result<Batches, Status> {
-        let first = requests.message().await?.filter(|first| first.to == self.id.0);
-        let peer =
-            ServerId(first.ok_or_else(|| Status::not_found("another run of the server has this address now"))?.from);
-        let (outbox, batches) = outbox();
+        let first = requests.message().await?.ok_or_else(|| Status::invalid_argument("the stream is empty"))?;
+        self.check_addressee(first.to)?;
+        let (peer, (outbox, batches)) = (ServerId(first.from), outbox());
         let queued = outbox.1.clone();
-        self.outboxes().insert(peer, outbox);
+        // If both have called at once, each sends on its own stream, and keeps the other's open.
+        let mut peers = self.peers();
+        let has_called = peers.diallers.contains_key(&peer) && peers.outboxes.contains_key(&peer);
+        let unused = if has_called { Some(outbox) } else { peers.outboxes.insert(peer, outbox).and(None) };
+        drop(peers);
         tokio::spawn(async move {
             _ = self.receive(peer, requests.map(|request| Ok(request?.messages))).await;
-            self.outboxes().retain(|_, (_, other)| !Arc::ptr_eq(other, &queued));
+            self.peers().close(peer, &queued);
+            drop(unused);
         });
         Ok(batches)
     }
@@ -224,7 +279,7 @@ mod tests {
     fn past_16_384_messages_or_64_mib_for_a_peer_more_are_dropped_until_it_reads() {
         for (message, room) in [(migration(0), 16_384), (migration(1 << 20), 64)] {
             let ((links, _inbox), (outbox, mut batches)) = (links(), outbox());
-            links.outboxes().insert(PEER, outbox);
+            links.peers().outboxes.insert(PEER, outbox);
             for round in 1..=2 {
                 (0..room + 10).for_each(|_| links.send(PEER, &message));
                 let (cx, mut taken) = (&mut Context::from_waker(Waker::noop()), 0);

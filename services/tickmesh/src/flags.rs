@@ -182,6 +182,12 @@ pub(crate) struct SettingFlags {
     /// Players in the whole world; 0, the default, is no limit
     #[arg(long, value_name = "N")]
     pub(crate) world_capacity: Option<u32>,
+    /// An elastic zone also splits above this many players; 0, the default, goes by its tick alone
+    #[arg(long, value_name = "N")]
+    pub(crate) split_players: Option<u32>,
+    /// The most parts of one zone; 1 turns splitting off [default: 16]
+    #[arg(long, value_name = "N")]
+    pub(crate) max_parts: Option<u16>,
     /// Open instances in the cluster [default: 1000]
     #[arg(long, value_name = "N")]
     pub(crate) max_instances: Option<u32>,
@@ -201,6 +207,8 @@ impl SettingFlags {
         it.grace = self.grace.unwrap_or(it.grace);
         it.zone_capacity = self.zone_capacity.unwrap_or(it.zone_capacity);
         it.world_capacity = self.world_capacity.unwrap_or(it.world_capacity);
+        it.split_players = self.split_players.unwrap_or(it.split_players);
+        it.max_parts = self.max_parts.unwrap_or(it.max_parts);
         it.max_instances = self.max_instances.unwrap_or(it.max_instances);
         it.instances_per_player = self.instances_per_player.unwrap_or(it.instances_per_player);
         it.check().map(|()| it).map_err(anyhow::Error::msg)

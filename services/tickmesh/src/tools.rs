@@ -81,7 +81,11 @@ pub(crate) fn sim(
     }
     let mut setup = Setup::with_rules(world, rules, run.seed);
     setup.settings = settings.settings()?;
-    (setup.zone_servers, setup.gateways) = if faults { (3, 2) } else { (2, 1) };
+    (setup.zone_servers, setup.gateways) = match (faults, setup.settings.split_players) {
+        (true, _) => (3, 2),
+        (false, 0) => (2, 1),
+        (false, _) => (3, 1),
+    };
     let (mut sim, bar) = (Sim::new(setup), bots::progress_bar(&run)?);
     let mut bot = run.scripting.apply(sim.bot_setup());
     sim.fault_worlds = fault_worlds;

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix::{ArbiterHandle, Message, Recipient};
 use indexmap::IndexMap;
@@ -11,6 +12,7 @@ use tickmesh_service::Clock;
 use tickmesh_wire::EntityId;
 use tokio::sync::mpsc;
 
+use crate::busy::BusyTime;
 use crate::metrics::{PassTimer, ZoneMetrics};
 use crate::player_actor::{PlayerHandle, Shared};
 use crate::uplink::Uplink;
@@ -42,22 +44,33 @@ struct Job {
 
 /// A zone's way to a group, which stops when this is dropped. Its queue needs no limit, since a zone sends a group
 /// nothing while that owes it a batch.
-pub(crate) struct GroupHandle(mpsc::UnboundedSender<Job>);
+pub(crate) struct GroupHandle {
+    jobs: mpsc::UnboundedSender<Job>,
+    busy: BusyTime,
+}
 
 impl GroupHandle {
     pub(crate) fn start(thread: &ArbiterHandle, config: GroupConfig, first: &Work) -> Self {
         let (sender, jobs) = mpsc::unbounded_channel();
         let workspace = Workspace::new(first.terms(), rand::random());
+        let handle = Self { jobs: sender, busy: BusyTime::default() };
+        let busy = handle.busy.clone();
         thread.spawn_fn(move || {
-            let group = Group { config, shared: Shared::new(workspace), players: IndexMap::default() };
+            let shared = Shared::new(workspace, busy);
+            let group = Group { config, shared, players: IndexMap::default() };
             actix::spawn(group.serve(jobs));
         });
-        Self(sender)
+        handle
+    }
+
+    /// What its sessions have taken since the last call.
+    pub(crate) fn take_busy_time(&self) -> Duration {
+        self.busy.take()
     }
 
     pub(crate) fn send(&self, work: Work, timer: Option<Arc<PassTimer>>) {
         // Its thread is gone only when the process stops.
-        _ = self.0.send(Job { work, timer });
+        _ = self.jobs.send(Job { work, timer });
     }
 }
 

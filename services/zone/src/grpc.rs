@@ -9,7 +9,9 @@ use tickmesh_core::format;
 use tickmesh_core::format::order::Order;
 use tickmesh_core::format::question::Question;
 use tickmesh_proto::mesh::mesh_service_server::{MeshService, MeshServiceServer};
-use tickmesh_proto::mesh::{AskRequest, AskResponse, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse};
+use tickmesh_proto::mesh::{
+    AskRequest, AskResponse, AttendRequest, AttendResponse, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse,
+};
 use tickmesh_service::{Links, MAX_MESSAGE_BYTES, Secret, ServiceError, Transport, incoming};
 use tokio::sync::oneshot;
 use tokio_stream::{Stream, StreamExt};
@@ -64,6 +66,11 @@ impl MeshService for Mesh {
     async fn link(&self, request: Request<Streaming<LinkRequest>>) -> Result<Response<Self::LinkStream>, Status> {
         let batches = self.links.clone().accept(request.into_inner()).await?;
         Ok(Response::new(Box::pin(batches.map(|messages| Ok(LinkResponse { messages })))))
+    }
+
+    async fn attend(&self, request: Request<AttendRequest>) -> Result<Response<AttendResponse>, Status> {
+        self.links.check_addressee(request.get_ref().to)?;
+        std::future::pending().await
     }
 
     async fn obey(&self, request: Request<ObeyRequest>) -> Result<Response<ObeyResponse>, Status> {

@@ -4,6 +4,7 @@
 #![allow(clippy::disallowed_methods, reason = "this is a shell, and reads the clock")]
 
 mod actors;
+mod busy;
 mod group;
 mod grpc;
 mod metrics;

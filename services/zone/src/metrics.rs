@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use prometheus::{Counter, Gauge, Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec};
 use strum::{EnumMessage, IntoEnumIterator};
+use tickmesh_core::format::directory::Report;
 use tickmesh_core::session::Relief;
 use tickmesh_core::tally::{Count, Tally};
 use tickmesh_core::zone::Census;
@@ -32,6 +33,7 @@ pub(crate) struct ZoneMetrics {
     queues: IntGaugeVec,
     overloaded: IntGaugeVec,
     hosted: IntGauge,
+    busy: Gauge,
     game_events: IntCounterVec,
     game_values: IntGaugeVec,
 }
@@ -174,9 +176,16 @@ impl ZoneMetrics {
                 Relief::STEPS.map(<&str>::from),
             ),
             hosted: metrics.gauge("zone_hosted", "Zones and instances that run here."),
+            busy: metrics.add(Gauge::with_opts(
+                metrics.options("zone_busy_ratio", "The share of its threads' time that this server's zones take."),
+            )),
             game_events: metrics.counters("game_events_total", "What the game's rules have counted.", "name", [""; 0]),
             game_values: metrics.gauges("game_values", "The game's gauges, added up over the zones.", "name", [""; 0]),
         }
+    }
+
+    pub(crate) fn show_busy(&self, report: &Report) {
+        self.busy.set(report.busy_ratio());
     }
 
     pub(crate) fn count_drop(&self, reason: DropReason) {

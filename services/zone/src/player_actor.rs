@@ -2,22 +2,26 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
+use std::time::Instant;
 
 use actix::{Actor, Addr, Context, Handler, Message};
 use smallvec::SmallVec;
 use tickmesh_core::session::{Ending, Mail, Session, Workspace};
 use tokio::sync::Notify;
 
+use crate::busy::BusyTime;
+
 /// The workspace of a group's actors, which are all on one thread, and the count of the turns that they owe.
 pub(crate) struct Shared {
     workspace: RefCell<Workspace>,
     turns_left: Cell<usize>,
     done: Notify,
+    busy: BusyTime,
 }
 
 impl Shared {
-    pub(crate) fn new(workspace: Workspace) -> Rc<Self> {
-        Rc::new(Self { workspace: RefCell::new(workspace), turns_left: Cell::new(0), done: Notify::new() })
+    pub(crate) fn new(workspace: Workspace, busy: BusyTime) -> Rc<Self> {
+        Rc::new(Self { workspace: RefCell::new(workspace), turns_left: Cell::new(0), done: Notify::new(), busy })
     }
 
     pub(crate) fn workspace(&self) -> RefMut<'_, Workspace> {
@@ -82,6 +86,8 @@ impl Handler<Turn> for PlayerActor {
     type Result = ();
 
     fn handle(&mut self, turn: Turn, _: &mut Context<Self>) {
+        // Turn by turn, since other zones' actors run on this thread in between.
+        let start = Instant::now();
         if let Some(mut session) = self.session.take() {
             let workspace = &mut self.shared.workspace();
             for mail in turn.mail {
@@ -92,6 +98,7 @@ impl Handler<Turn> for PlayerActor {
                 None => self.session.insert(session).take_turn(workspace),
             }
         }
+        self.shared.busy.add_since(start);
         self.shared.turns_left.update(|turns| turns - 1);
         if self.shared.turns_left.get() == 0 {
             self.shared.done.notify_one();

@@ -95,7 +95,7 @@ pub(crate) async fn serve(
         runtime.spawn(actors.run(woken, directories.clone(), worlds));
     }
     let mut router = Router {
-        node: Node::new(id, url),
+        node: Node::new(id, url).with_threads(threads.get()),
         env: Arc::new(Env { world, rules, placements, token_key: secret.token_key(), threads: threads.get() }),
         clock: heartbeat.clock.clone(),
         links,
@@ -111,7 +111,7 @@ pub(crate) async fn serve(
     };
     grpc::spawn(listener, &transport, grpc::Mesh { links: router.links.clone(), zones: router.zones.clone(), secret })?;
     // So that it gets no zone while it has yet to load a published world.
-    router.node.handle_directory(router.clock.now(), first_directory.into());
+    router.node.handle_directory(router.clock.now(), first_directory);
     let (status, report) = watch::channel(router.node.report());
     let lease = tokio::spawn(heartbeat.run(report, directory));
 
@@ -130,7 +130,7 @@ pub(crate) async fn serve(
             }
             Ok(()) = directories.changed() => {
                 router.directory = directories.borrow_and_update().clone();
-                router.links.follow(&router.directory, |peer| peer > id);
+                router.links.follow(&router.directory, |peer| peer > id && !router.directory.links_on_demand);
                 router.node.handle_directory(router.clock.now(), router.directory.clone());
                 process.set_ready(router.node.is_ready());
             }
@@ -147,7 +147,9 @@ pub(crate) async fn serve(
                 router.node.handle_time(now);
                 router.metrics.count(&router.node.take_tally());
                 process.set_healthy(router.node.is_healthy());
-                status.send_replace(router.node.report());
+                let report = router.node.report();
+                router.metrics.show_busy(&report);
+                status.send_replace(report);
                 if router.node.is_drained(now) {
                     break Ok(());
                 }

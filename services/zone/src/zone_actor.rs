@@ -14,6 +14,7 @@ use tickmesh_core::zone::Zone;
 use tickmesh_service::Clock;
 use tokio::sync::oneshot;
 
+use crate::busy::BusyTime;
 use crate::group::{Answer, GroupConfig, GroupHandle};
 use crate::metrics::{PassTimer, Share, ZoneMetrics};
 use crate::uplink::Uplink;
@@ -43,6 +44,7 @@ pub(crate) struct ZoneActor {
     pass_began_at: Instant,
     census_at: Instant,
     has_rested: bool,
+    busy: BusyTime,
     /// Who waits for which round of saving.
     save_waiters: Vec<(u64, oneshot::Sender<usize>)>,
 }
@@ -94,6 +96,7 @@ impl ZoneActor {
                 pass_began_at: Instant::now(),
                 census_at: Instant::now(),
                 has_rested: false,
+                busy: BusyTime::default(),
                 save_waiters: Vec::new(),
             });
         });
@@ -128,6 +131,8 @@ impl ZoneActor {
         self.send_work(Some(&timer), context);
         self.zone.finish_pass();
         timer.note_finished();
+        self.busy.add_since(collected_at);
+        self.zone.add_time(self.busy.take(), self.groups.values().map(GroupHandle::take_busy_time).sum());
         self.config.metrics.count(&self.zone.take_tally());
         if collected_at >= self.census_at {
             self.census_at = collected_at + CENSUS_INTERVAL;
@@ -191,7 +196,9 @@ impl Handler<Deliver> for ZoneActor {
     type Result = ();
 
     fn handle(&mut self, Deliver(at, input): Deliver, context: &mut Context<Self>) {
+        let start = Instant::now();
         self.zone.handle(at, input);
+        self.busy.add_since(start);
         self.flush(context);
     }
 }

@@ -46,8 +46,9 @@ impl Border {
             self.peers.want(now, zone);
             let is_player = simulation.players().contains(id);
             let takes_it = if is_player { self.peers.is_open(now, zone) } else { self.peers.is_up(now, zone) };
-            // Zones switch worlds within a few ticks of each other, and no border is a wall meanwhile.
-            takes_it && self.peers.has_world(zone, simulation.site().number()) && !simulation.switch().holds(id)
+            // Zones hear of a world or a layout within a moment of each other, and no border is a wall meanwhile.
+            let agrees = self.peers.agrees(zone, simulation.site().number(), simulation.territory().revision_of(zone));
+            takes_it && agrees && !simulation.switch().holds(id)
         });
         departures
     }
@@ -174,13 +175,14 @@ impl Border {
 
 /// The own entities that are well over a border. A ship with a pilot goes when the pilot does.
 fn crossings(simulation: &Simulation) -> Vec<Departure> {
-    let site = simulation.site();
+    let territory = simulation.territory();
     let mut departures = Vec::new();
-    if site.is_instance() || site.map().zones.len() == 1 && !site.is_retired() {
+    if territory.is_whole_map() {
         return departures;
     }
     for entity in simulation.scene().iter_own().filter(|entity| entity.pilot.is_none()) {
-        if let Some(zone) = site.next_owner(entity.position()).filter(|_| !simulation.players().has_journey(entity.id))
+        if let Some(zone) =
+            territory.next_owner(entity.position()).filter(|_| !simulation.players().has_journey(entity.id))
         {
             departures.push(Departure { id: entity.id, zone });
         }

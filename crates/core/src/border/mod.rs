@@ -6,6 +6,7 @@ mod peers;
 mod whereabouts;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
@@ -53,16 +54,16 @@ pub(crate) struct Border {
 impl Border {
     pub(crate) fn new(zone: ZoneId) -> Self {
         let whereabouts = Whereabouts::default();
-        Self { zone, peers: Peers::default(), whereabouts, last_rows: Vec::new(), arrivals: Vec::new() }
+        Self { zone, peers: Peers::new(zone), whereabouts, last_rows: Vec::new(), arrivals: Vec::new() }
     }
 
     /// `queue` is the simulation's share of the posts.
     pub(crate) fn take_image(&mut self, queue: VecDeque<(EntityId, Post)>) -> (PeersImage, PostsImage) {
-        (std::mem::take(&mut self.peers).into(), std::mem::take(&mut self.whereabouts).into_image(queue))
+        (self.peers.take_image(), std::mem::take(&mut self.whereabouts).into_image(queue))
     }
 
     pub(crate) fn load_image(&mut self, peers: PeersImage, posts: PostsImage) {
-        self.peers = peers.into();
+        self.peers.load_image(peers);
         self.whereabouts = posts.into();
     }
 
@@ -119,12 +120,13 @@ impl Border {
 
     /// The neighbours' open doors, and the borders that are walls because the zone behind is down or full.
     pub(crate) fn switches(&self, now: Duration, simulation: &Simulation) -> Vec<u16> {
-        let mut switches = Vec::new();
-        for neighbour in simulation.site().neighbours() {
-            switches.extend(self.peers.open_doors(neighbour.id, simulation.site().number()));
-            if !self.peers.is_open(now, neighbour.id) {
-                switches.push(neighbour.switch);
-            }
+        let (neighbours, world) = (simulation.territory().neighbours(), simulation.site().number());
+        let mut switches: Vec<_> =
+            neighbours.iter().flat_map(|it| self.peers.open_doors(it.id, world)).copied().collect();
+        // The parts of one zone are listed together. While any is there, the others' entities wait on this side.
+        let behind_borders: Vec<_> = neighbours.iter().filter(|it| it.switch.is_some()).collect();
+        for parts in behind_borders.chunk_by(|a, b| a.switch == b.switch) {
+            switches.extend(parts[0].switch.filter(|_| parts.iter().all(|it| self.peers.is_walled_off(now, it.id))));
         }
         switches
     }
@@ -143,12 +145,14 @@ impl Border {
     /// The zone that has an entity, or knows more of it, unless that is this one or none is known.
     fn owner_of(&self, id: EntityId, simulation: &Simulation) -> Option<ZoneId> {
         // The trail comes first: what went down it before must not be overtaken.
-        let owner = self.trail(id).or_else(|| Some(simulation.scene().get(id)?.ghost?.zone));
-        owner.filter(|&zone| self.is_placed(zone))
+        let ghost = simulation.scene().get(id).and_then(|entity| entity.ghost);
+        self.trail(id).into_iter().chain(ghost.map(|ghost| ghost.zone)).find(|&zone| self.is_placed(zone))
     }
 
-    pub(crate) fn handle_directory(&mut self, before: &Directory, directory: &Directory, simulation: &mut Simulation) {
-        for &zone in before.zones.keys().filter(|zone| !directory.zones.contains_key(zone)) {
+    pub(crate) fn handle_directory(&mut self, directory: &Arc<Directory>, simulation: &mut Simulation) {
+        for zone in self.peers.handle_directory(directory.clone()) {
+            // A later part may get its id.
+            self.whereabouts.forget_trails_to(zone);
             // An instance acknowledges all that it takes before it closes, so the rest can go another way.
             for mail in self.peers.forget(zone) {
                 match mail {
@@ -158,8 +162,8 @@ impl Border {
                 }
             }
         }
-        for (&zone, placement) in &directory.zones {
-            if zone != self.zone {
+        for zone in self.peers.known() {
+            if let Some(placement) = directory.zones.get(&zone) {
                 self.meet(zone, placement.epoch.generation);
             }
         }
@@ -195,7 +199,7 @@ impl Border {
         message.sought.retain(|&id| simulation.scene().own(id).is_some());
         if let Some(status) = &message.status
             && status.world == simulation.site().number()
-            && simulation.site().neighbours().iter().any(|neighbour| neighbour.id == from)
+            && simulation.territory().neighbours().iter().any(|neighbour| neighbour.id == from)
         {
             courses::learn(simulation, &status.courses);
         }
@@ -293,7 +297,7 @@ impl Border {
 
     /// Tells the neighbours that an own entity has left the map.
     pub(crate) fn retract_ghost(&mut self, id: EntityId, epoch: Epoch, simulation: &Simulation) {
-        for neighbour in simulation.site().neighbours() {
+        for neighbour in simulation.territory().neighbours() {
             if let Some(news) = self.peers.ghost_news(neighbour.id) {
                 news.gone.push((id, epoch));
             }
@@ -302,7 +306,7 @@ impl Border {
 
     /// Passes an event in a crowd on to the neighbours whose players may be within its reach.
     pub(crate) fn share_clamour(&mut self, announcement: &Announcement, simulation: &Simulation) {
-        for zone in simulation.site().others_within(announcement.centre, announcement.radius_m) {
+        for zone in simulation.territory().others_within(announcement.centre, announcement.radius_m) {
             if let Some(news) = self.peers.ghost_news(zone).filter(|news| news.clamour.len() < MAX_CLAMOUR) {
                 news.clamour.push(announcement.clone());
             }
@@ -311,9 +315,9 @@ impl Border {
 
     pub(crate) fn share_ghosts(&mut self, ticks: Ticks, simulation: &Simulation) {
         let teller = Teller::new(simulation, ticks);
-        for neighbour in simulation.site().neighbours() {
-            if let Some(news) = self.peers.ghost_news(neighbour.id) {
-                teller.tell_neighbour(neighbour.rect, news);
+        for neighbour in simulation.territory().neighbours() {
+            if let Some((reach, news)) = neighbour.reach.zip(self.peers.ghost_news(neighbour.id)) {
+                teller.tell_neighbour(reach, news);
             }
         }
         for (entity, zone) in simulation.watched().filter(|(entity, _)| teller.is_due(entity)) {
@@ -356,9 +360,10 @@ impl Border {
             wants_reply: false,
             courses: Courses::clone(simulation.scene().scenery().courses()),
             world: simulation.site().number(),
+            layout: simulation.territory().revision_of(self.zone),
         };
-        let is_neighbour = |zone| simulation.site().neighbours().iter().any(|neighbour| neighbour.id == zone);
-        self.peers.send_messages(now, &status, is_neighbour, outbox);
+        let neighbours: Vec<_> = simulation.territory().neighbours().iter().map(|neighbour| neighbour.id).collect();
+        self.peers.send_messages(now, &status, &neighbours, outbox);
     }
 
     #[cfg(test)]

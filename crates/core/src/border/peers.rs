@@ -1,12 +1,14 @@
 //! Numbers, repeats and acknowledges the mail between zones, and knows which of them are up.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, EntityId, ZoneId};
 
 use crate::format;
+use crate::format::directory::Directory;
 use crate::format::mesh::ZoneMessage;
 use crate::format::peer::{GhostNews, Handoff, Mail, PeerMessage, Status, Travellers};
 use crate::format::zone::{Peer, PeersImage};
@@ -25,18 +27,64 @@ const MAX_MAIL: usize = BACKED_UP + MAX_QUEUED;
 /// The most in one message. With more than this waiting, no entity is handed over.
 const MAIL_PER_MESSAGE: usize = 1_024;
 
-#[derive(Default)]
 pub(super) struct Peers {
+    own: ZoneId,
+    directory: Arc<Directory>,
+    /// Those that it has dealings with, since a world may have thousands.
     zones: BTreeMap<ZoneId, Peer>,
     /// The players to ask every zone for.
     sought: BTreeSet<EntityId>,
 }
 
 impl Peers {
-    fn status(&self, now: Duration, zone: ZoneId) -> Option<&Status> {
+    pub(super) fn new(own: ZoneId) -> Self {
+        Self { own, directory: Arc::default(), zones: BTreeMap::new(), sought: BTreeSet::new() }
+    }
+
+    pub(super) fn take_image(&mut self) -> PeersImage {
+        PeersImage { zones: std::mem::take(&mut self.zones), sought: std::mem::take(&mut self.sought) }
+    }
+
+    pub(super) fn load_image(&mut self, PeersImage { zones, sought }: PeersImage) {
+        (self.zones, self.sought) = (zones, sought);
+    }
+
+    /// Returns the zones that it had dealings with, and that have closed.
+    pub(super) fn handle_directory(&mut self, directory: Arc<Directory>) -> Vec<ZoneId> {
+        let before = std::mem::replace(&mut self.directory, directory);
+        let has_closed = |zone: &ZoneId| before.zones.contains_key(zone) && !self.directory.zones.contains_key(zone);
+        self.zones.keys().copied().filter(has_closed).collect()
+    }
+
+    pub(super) fn known(&self) -> Vec<ZoneId> {
+        self.zones.keys().copied().collect()
+    }
+
+    fn listed_generation(&self, zone: ZoneId) -> Option<u32> {
+        Some(self.directory.zones.get(&zone).filter(|_| zone != self.own)?.epoch.generation)
+    }
+
+    fn peer(&mut self, zone: ZoneId) -> Option<&mut Peer> {
+        if !self.zones.contains_key(&zone) {
+            self.zones.insert(zone, Peer { generation: self.listed_generation(zone)?, ..Peer::default() });
+        }
+        self.zones.get_mut(&zone)
+    }
+
+    /// What a zone said when it last ran, if that was lately.
+    fn recent_status(&self, now: Duration, zone: ZoneId) -> Option<&Status> {
         let peer = self.zones.get(&zone).filter(|peer| peer.outbox.len() < MAIL_PER_MESSAGE)?;
         let (status, heard_at) = peer.status.as_ref()?;
         (status.is_running && now < *heard_at + SILENCE).then_some(status)
+    }
+
+    fn status(&self, now: Duration, zone: ZoneId) -> Option<&Status> {
+        self.recent_status(now, zone).filter(|_| !self.zones[&zone].is_away)
+    }
+
+    /// A zone that restarts promptly is not, since a wall that comes and goes corrects those who are crossing.
+    pub(super) fn is_walled_off(&self, now: Duration, zone: ZoneId) -> bool {
+        self.recent_status(now, zone).is_none_or(|status| !status.has_room)
     }
 
     pub(super) fn is_up(&self, now: Duration, zone: ZoneId) -> bool {
@@ -61,8 +109,9 @@ impl Peers {
         self.last_status(zone).filter(|status| status.world == world).map_or(&[], |status| &status.open_doors)
     }
 
-    pub(super) fn has_world(&self, zone: ZoneId, world: WorldNumber) -> bool {
-        self.last_status(zone).is_some_and(|status| status.world == world)
+    /// Whether a zone has this world, and this revision of its own layout.
+    pub(super) fn agrees(&self, zone: ZoneId, world: WorldNumber, layout: u64) -> bool {
+        self.last_status(zone).is_some_and(|status| (status.world, status.layout) == (world, layout))
     }
 
     fn last_status(&self, zone: ZoneId) -> Option<&Status> {
@@ -71,7 +120,7 @@ impl Peers {
 
     /// Zero for a zone that runs nowhere yet.
     pub(super) fn generation(&self, zone: ZoneId) -> u32 {
-        self.zones.get(&zone).map_or(0, |peer| peer.generation)
+        self.zones.get(&zone).map(|peer| peer.generation).or_else(|| self.listed_generation(zone)).unwrap_or(0)
     }
 
     pub(super) fn mail_len(&self) -> usize {
@@ -93,7 +142,7 @@ impl Peers {
 
     /// Asks a zone for its status for a while, even if it is no neighbour.
     pub(super) fn want(&mut self, now: Duration, zone: ZoneId) {
-        if let Some(peer) = self.zones.get_mut(&zone) {
+        if let Some(peer) = self.peer(zone) {
             peer.wanted_until = now + SILENCE;
         }
     }
@@ -109,16 +158,18 @@ impl Peers {
     }
 
     pub(super) fn ghost_news(&mut self, zone: ZoneId) -> Option<&mut GhostNews> {
-        self.zones.get_mut(&zone).map(|peer| &mut peer.ghosts)
+        self.peer(zone).map(|peer| &mut peer.ghosts)
     }
 
     /// Notes a zone's generation. Returns the mail that an earlier one did not acknowledge.
     pub(super) fn meet(&mut self, zone: ZoneId, generation: u32) -> VecDeque<Mail> {
+        self.peer(zone);
         let peer = self.zones.entry(zone).or_default();
         if generation <= peer.generation {
             return VecDeque::new();
         }
-        std::mem::replace(peer, Peer { generation, ..Peer::default() }).outbox
+        let status = peer.status.take();
+        std::mem::replace(peer, Peer { generation, status, is_away: true, ..Peer::default() }).outbox
     }
 
     /// Returns the mail that the zone did not acknowledge.
@@ -127,7 +178,7 @@ impl Peers {
     }
 
     pub(super) fn mail(&mut self, zone: ZoneId, mail: Mail, outbox: &mut Outbox) {
-        match self.zones.get_mut(&zone) {
+        match self.peer(zone) {
             Some(peer) if peer.outbox.len() < MAX_MAIL || matches!(mail, Mail::Handoff(_)) => {
                 peer.outbox.push_back(mail)
             }
@@ -154,7 +205,10 @@ impl Peers {
         let peer = self.zones.entry(message.from).or_default();
         if let Some(status) = message.status.take() {
             peer.owes_status |= status.wants_reply;
-            peer.status = Some((status, now));
+            peer.is_away = !status.is_running;
+            if status.is_running {
+                peer.status = Some((status, now));
+            }
         }
         peer.found.append(&mut message.sought);
         peer.owes_ack |= !message.mail.is_empty();
@@ -173,21 +227,21 @@ impl Peers {
         delivered.filter_map(|mail| if let Mail::Handoff(handoff) = mail { Some(handoff) } else { None }).collect()
     }
 
-    pub(super) fn send_messages(
-        &mut self,
-        now: Duration,
-        status: &Status,
-        is_neighbour: impl Fn(ZoneId) -> bool,
-        outbox: &mut Outbox,
-    ) {
+    pub(super) fn send_messages(&mut self, now: Duration, status: &Status, neighbours: &[ZoneId], outbox: &mut Outbox) {
         let sought: Vec<_> = std::mem::take(&mut self.sought).into_iter().collect();
+        let directory = self.directory.clone();
+        for &zone in
+            neighbours.iter().chain(directory.zones.keys().take(if sought.is_empty() { 0 } else { usize::MAX }))
+        {
+            self.peer(zone);
+        }
         for (&zone, peer) in self.zones.iter_mut().filter(|(_, peer)| peer.generation > 0) {
             if peer.sent == 0 || now > peer.sent_at + RESEND {
                 peer.sent = 0;
                 peer.sent_at = now;
             }
             let wants_reply = now < peer.wanted_until && now >= peer.status_at;
-            let has_status = peer.owes_status || wants_reply || now >= peer.status_at && is_neighbour(zone);
+            let has_status = peer.owes_status || wants_reply || now >= peer.status_at && neighbours.contains(&zone);
             let mail: Vec<_> = peer.outbox.iter().take(MAIL_PER_MESSAGE).skip(peer.sent).cloned().collect();
             let has_ghosts =
                 !peer.ghosts.seen.is_empty() || !peer.ghosts.gone.is_empty() || !peer.ghosts.clamour.is_empty();
@@ -216,17 +270,12 @@ impl Peers {
             };
             outbox.push(Event::ToZone(zone, ZoneMessage::Peer(Box::new(message))));
         }
-    }
-}
-
-impl From<PeersImage> for Peers {
-    fn from(PeersImage { zones, sought }: PeersImage) -> Self {
-        Self { zones, sought }
-    }
-}
-
-impl From<Peers> for PeersImage {
-    fn from(Peers { zones, sought }: Peers) -> Self {
-        Self { zones, sought }
+        // Mail is numbered for as long as both generations last, so a zone that has had or sent any is kept.
+        self.zones.retain(|zone, peer| {
+            let has_mail = peer.acknowledged + peer.received > 0 || !peer.outbox.is_empty();
+            let is_heard = peer.status.as_ref().is_some_and(|(_, at)| now < *at + SILENCE);
+            let is_listed = directory.zones.get(zone).is_some_and(|it| it.epoch.generation == peer.generation);
+            has_mail || is_heard || !is_listed || now < peer.wanted_until || neighbours.contains(zone)
+        });
     }
 }

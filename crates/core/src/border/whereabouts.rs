@@ -55,6 +55,10 @@ impl Whereabouts {
         self.trails.remove(&id);
     }
 
+    pub(super) fn forget_trails_to(&mut self, zone: ZoneId) {
+        self.trails.retain(|_, trail| trail.zone != zone);
+    }
+
     pub(super) fn forget_old_trails(&mut self, now: Duration) {
         self.trails.retain(|_, trail| now < trail.until);
     }

@@ -158,6 +158,7 @@ impl Gateway {
             runs_actors: false,
             worlds: Some(self.worlds.clone()),
             web: self.web.clone(),
+            threads: 0,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Where zones run, and how packets and messages get there.
 
+pub mod bulletin;
 pub mod gateway;
 pub mod node;
 pub mod placement;
@@ -7,4 +8,5 @@ pub mod publishing;
 pub mod queue;
 pub mod room;
 mod routes;
+pub mod shaping;
 pub mod worlds;

@@ -1,6 +1,6 @@
 //! A zone server: starts, stops and moves the zones that control gives it, and routes everything between them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use crate::format::Epoch;
 use crate::format::actor::Address;
 use crate::format::directory::{Directory, Holding, Report, Role};
 use crate::format::effect::CallId;
+use crate::format::load::Load;
 use crate::format::mesh::{MAX_HOPS, Message, ZoneMessage};
 use crate::format::news::News;
 use crate::format::storage::{Fence, Request};
@@ -71,11 +72,15 @@ pub enum Action {
     Warn(ZoneId, String),
 }
 
+#[derive(Default)]
 struct Hosted {
     epoch: Epoch,
     players: u32,
     followers: Followers,
+    load: Load,
     is_loading: bool,
+    /// The servers that have been told of its migration.
+    told: BTreeSet<ServerId>,
     /// Set while it waits out a backoff, or for the world.
     start_at: Option<Duration>,
 }
@@ -88,6 +93,7 @@ impl Hosted {
             players: self.players,
             is_loading: self.is_loading,
             followers: self.followers,
+            load: self.load,
         }
     }
 }
@@ -104,6 +110,7 @@ struct Migration {
 pub struct Node {
     id: ServerId,
     address: String,
+    threads: u32,
     directory: Arc<Directory>,
     routes: Routes,
     worlds: Worlds,
@@ -131,6 +138,7 @@ impl Node {
         Self {
             id,
             address,
+            threads: 1,
             directory: Arc::default(),
             routes: Routes::default(),
             worlds: Worlds::default(),
@@ -150,6 +158,11 @@ impl Node {
         }
     }
 
+    /// The same with more than one thread for its zones.
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { threads: threads as u32, ..self }
+    }
+
     /// Its heartbeat.
     pub fn report(&self) -> Report {
         Report {
@@ -164,6 +177,7 @@ impl Node {
             runs_actors: true,
             worlds: Some(self.worlds.report()),
             web: None,
+            threads: self.threads,
         }
     }
 
@@ -198,7 +212,8 @@ impl Node {
         self.routes.handle_directory(&directory);
         self.worlds.handle_directory(&directory);
         self.actions.extend(self.worlds.take_tasks().into_iter().map(Action::World));
-        let is_news = directory != std::mem::replace(&mut self.directory, directory.clone());
+        let before = std::mem::replace(&mut self.directory, directory.clone());
+        let is_news = !Arc::ptr_eq(&before, &directory) && before != directory;
         let is_current = |zone: &ZoneId, epoch: Epoch| {
             directory.zones.get(zone).is_none_or(|p| p.epoch.generation <= epoch.generation)
         };
@@ -215,8 +230,8 @@ impl Node {
                 let backoff =
                     count.checked_sub(2).map_or(Duration::ZERO, |more| (BACKOFF * (1 << more.min(8))).min(MAX_BACKOFF));
                 self.ran.insert(zone, placement.epoch);
-                let (epoch, followers, start_at) = (placement.epoch, Followers::default(), Some(at + backoff));
-                self.hosted.insert(zone, Hosted { epoch, players: 0, followers, is_loading: true, start_at });
+                let (epoch, start_at) = (placement.epoch, Some(at + backoff));
+                self.hosted.insert(zone, Hosted { epoch, is_loading: true, start_at, ..Hosted::default() });
             }
             let Some(hosted) = self.hosted.get(&zone).filter(|hosted| hosted.start_at.is_none()) else { continue };
             if is_news {
@@ -326,7 +341,7 @@ impl Node {
         if self.ran.get(&zone).is_none_or(|&ran| ran < epoch) && epoch >= self.routes.epoch(zone) {
             self.ran.insert(zone, epoch);
             let followers = Followers { world: self.worlds.running(), ..Followers::default() };
-            self.hosted.insert(zone, Hosted { epoch, players: 0, followers, is_loading: false, start_at: None });
+            self.hosted.insert(zone, Hosted { epoch, followers, told: [from].into(), ..Hosted::default() });
             self.routes.learn(zone, epoch, Some(self.id));
             self.actions.push(Action::Start(Start {
                 zone,
@@ -338,7 +353,6 @@ impl Node {
             self.deliver_world(zone);
             self.actions.extend(self.news.iter().map(|(_, news)| Action::Deliver(zone, Input::News(news.clone()))));
             self.tally.add(Count::Migrations, 1);
-            listeners.extend(self.directory.servers.keys().filter(|&&id| id != from && id != self.id));
             listeners.extend(self.directory.gateways.iter().map(|gateway| gateway.id));
         }
         self.actions.extend(listeners.into_iter().map(|id| Action::Send(id, Message::Located { zone, epoch })));
@@ -396,7 +410,16 @@ impl Node {
     pub fn handle_event(&mut self, now: Duration, zone: ZoneId, epoch: Epoch, event: Event) {
         let hosted = self.hosted.get_mut(&zone).filter(|hosted| hosted.epoch == epoch);
         match (event, hosted) {
-            (Event::ToZone(to, message), _) => self.route(to, 0, message),
+            (Event::ToZone(to, message), hosted) => {
+                // Only the servers that a zone has business with need to hear of its move before control tells them.
+                if let Some(hosted) = hosted.filter(|_| epoch.hop > 0)
+                    && let Some(server) = self.routes.server(to).filter(|&server| server != self.id)
+                    && hosted.told.insert(server)
+                {
+                    self.actions.push(Action::Send(server, Message::Located { zone, epoch }));
+                }
+                self.route(to, 0, message);
+            }
             (Event::ToGateway(gateway, message), _) => self.actions.push(Action::Send(gateway, message)),
             (Event::Store(id, request), _) => {
                 self.actions.push(Action::Store(Fence { zone, generation: epoch.generation }, id, request));
@@ -414,6 +437,7 @@ impl Node {
                 hosted.players = players;
                 hosted.is_loading = false;
             }
+            (Event::Load(load), Some(hosted)) => hosted.load = load,
             (Event::Migrating(to, image), Some(_)) => {
                 let epoch = epoch.next_hop();
                 self.hosted.remove(&zone);

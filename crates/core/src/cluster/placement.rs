@@ -4,13 +4,15 @@
 //! replicas need no leader. A wrong decision costs a restart and never a second owner.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickmesh_wire::notice::Versions;
 use tickmesh_wire::{Capabilities, EntityId, ServerId, ZoneId};
 use tickmesh_world::World;
 
-use crate::format::directory::{Directory, GatewayInfo, Placement, Report, Role};
+use crate::format::directory::{Directory, GatewayInfo, Holding, Placement, Report, Role};
+use crate::format::layout::{Layouts, home_of};
 use crate::format::{Epoch, Settings};
 
 /// How often a planner looks at the cluster.
@@ -25,8 +27,12 @@ const BLIND_AFTER: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(3);
 /// A zone that has moved is not moved again for balance so soon, unless an idle server waits.
 const SETTLE: Duration = Duration::from_secs(60);
-/// An empty zone weighs as much as this many players, so that a few who wander about move nothing.
-const ZONE_WEIGHT: u64 = 100;
+/// Added to what each zone is measured to take, so that neither noise nor a few who wander about move anything.
+const ZONE_MILLICORES: u64 = 30;
+/// What ten players are taken to cost where that has yet to be measured.
+const TEN_PLAYERS_MILLICORES: u64 = 6;
+/// For balance, in one round.
+const MAX_MOVES: usize = 32;
 
 /// A server, as the database has it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -66,12 +72,17 @@ pub struct Cluster {
     pub zones: BTreeMap<ZoneId, Placement>,
     /// Zones that an operator placed, which are not moved for balance.
     pub pinned: Vec<ZoneId>,
+    /// Of the zones that have ever been split.
+    pub layouts: Layouts,
 }
 
 impl Cluster {
     /// What servers are told.
     pub fn directory(&self, versions: Versions, needs: Capabilities, settings: Settings) -> Directory {
         let mut directory = Directory { zones: self.zones.clone(), versions, needs, settings, ..Directory::default() };
+        let split = self.layouts.iter().filter(|(_, layout)| layout.is_split());
+        directory.layouts = Arc::new(split.map(|(&zone, layout)| (zone, layout.clone())).collect());
+        directory.links_on_demand = self.servers_of_release_1() == 0;
         for (&id, row) in &self.servers {
             directory.draining.extend(row.drained.then_some(id));
             match &row.report.role {
@@ -92,18 +103,43 @@ impl Cluster {
         directory
     }
 
-    /// The players in a zone, by its owner's last report.
-    pub fn players(&self, zone: ZoneId) -> u32 {
-        let owner = self.zones.get(&zone).and_then(|placement| self.servers.get(&placement.server?));
-        let holding = owner.and_then(|row| row.report.holdings.iter().find(|holding| holding.zone == zone));
-        holding.map_or(0, |holding| holding.players)
+    /// How many servers have yet to be upgraded.
+    pub fn servers_of_release_1(&self) -> usize {
+        self.servers.values().filter(|row| row.report.is_of_release_1()).count()
     }
 
-    /// Whether a zone's owner has reported it running, in its present generation.
+    /// What its owner, or the server that it is moving to, last reported of a zone's present generation.
+    pub fn holding(&self, zone: ZoneId) -> Option<&Holding> {
+        let placement = self.zones.get(&zone)?;
+        let rows = [placement.server, placement.target].into_iter().filter_map(|id| self.servers.get(&id?));
+        let mut holdings = rows.flat_map(|row| &row.report.holdings);
+        holdings.find(|it| it.zone == zone && it.epoch.generation == placement.epoch.generation)
+    }
+
+    /// The players in a zone.
+    pub fn players(&self, zone: ZoneId) -> u32 {
+        self.holding(zone).map_or(0, |holding| holding.players)
+    }
+
+    /// Whether a zone has been reported running.
     pub fn is_running(&self, zone: ZoneId) -> bool {
-        let Some(placement) = self.zones.get(&zone) else { return false };
-        let mut holdings = self.servers.values().flat_map(|row| &row.report.holdings);
-        holdings.any(|it| it.zone == zone && it.epoch.generation == placement.epoch.generation && !it.is_loading)
+        self.holding(zone).is_some_and(|holding| !holding.is_loading)
+    }
+
+    /// What a zone weighs in placement. While its cuts move, its parts are taken to have the equal shares that they will.
+    fn weight(&self, zone: ZoneId) -> u64 {
+        let millicores = |zone| match self.holding(zone) {
+            Some(holding) if holding.load.millicores > 0 => u64::from(holding.load.millicores),
+            holding => holding.map_or(0, |holding| u64::from(holding.players) * TEN_PLAYERS_MILLICORES / 10),
+        };
+        let parts = self.layouts.get(&home_of(zone)).filter(|it| it.is_changing()).map(|layout| layout.parts());
+        let mean = parts.map(|parts| parts.iter().copied().map(millicores).sum::<u64>() / parts.len() as u64);
+        ZONE_MILLICORES + mean.unwrap_or_else(|| millicores(zone))
+    }
+
+    /// Whether a server of release 1 would take it for something else.
+    fn is_part(&self, zone: ZoneId) -> bool {
+        home_of(zone) != zone || self.layouts.get(&zone).is_some_and(|layout| layout.is_split())
     }
 
     /// The zone in which a login looks for a character whose row names `saved`.
@@ -133,6 +169,7 @@ struct Watch {
     expires_at: Duration,
     /// Tokens issued for this gateway lately, which its load does not show yet.
     promised: u32,
+    has_died: bool,
 }
 
 /// One control replica's view of the cluster over time. `now` is any monotonic clock.
@@ -167,6 +204,11 @@ impl Planner {
         Some(gateway)
     }
 
+    /// Ends a server's lease with the next plan, since its process is known to have gone.
+    pub fn note_death(&mut self, server: ServerId) {
+        self.servers.entry(server).and_modify(|watch| watch.has_died = true);
+    }
+
     /// Looks at the cluster, and says what to change.
     pub fn plan(&mut self, now: Duration, cluster: &Cluster) -> Vec<Change> {
         let was_blind = self.looked_at.replace(now).is_none_or(|at| now > at + BLIND_AFTER);
@@ -174,15 +216,19 @@ impl Planner {
         let is_live = |id: &ServerId| self.servers.get(id).is_some_and(|watch| now < watch.expires_at);
         let live: BTreeMap<_, _> =
             cluster.servers.iter().filter(|(id, _)| is_live(id)).map(|(&id, row)| (id, row)).collect();
+        let holders = find_holders(cluster, &live);
+        let is_starting = live.values().all(|row| row.report.holdings.is_empty());
         // One that has gone quiet keeps what it has until its lease ends, but gets nothing more.
         let takes_zones = |(id, row): &(&ServerId, &&ServerRow)| {
             matches!(row.report.role, Role::Zone(_))
                 && row.is_open()
-                && (row.beats >= INTRODUCTION_BEATS || live.values().all(|row| row.report.holdings.is_empty()))
+                && (row.beats >= INTRODUCTION_BEATS || is_starting)
                 && now <= self.servers[id].changed_at + BLIND_AFTER
         };
         let mut loads: BTreeMap<_, u64> = live.iter().filter(takes_zones).map(|(&id, _)| (id, 0)).collect();
-        let weight = |zone| ZONE_WEIGHT + u64::from(cluster.players(zone));
+        let weight = |zone| cluster.weight(zone);
+        let old: Vec<_> = live.iter().filter(|(_, row)| row.report.is_of_release_1()).map(|(&id, _)| id).collect();
+        let can_run = |zone, server| !old.contains(&server) || !cluster.is_part(zone);
         for (&zone, placement) in &cluster.zones {
             if let Some(load) = placement.target.or(placement.server).and_then(|id| loads.get_mut(&id)) {
                 *load += weight(zone);
@@ -196,11 +242,7 @@ impl Planner {
             if watch.0 != epoch {
                 *watch = (epoch, if epoch.hop > 0 { now } else { Duration::ZERO }, now);
             }
-            let holdings =
-                live.iter().flat_map(|(&id, row)| row.report.holdings.iter().map(move |holding| (holding, id)));
-            let current =
-                holdings.filter(|(holding, _)| holding.zone == zone && holding.epoch.generation == epoch.generation);
-            let holder = current.map(|(holding, id)| (holding.epoch, id)).max().filter(|(held, _)| *held >= epoch);
+            let holder = holders.get(&zone).copied().filter(|(held, _)| *held >= epoch);
             if holder.is_some() || was_blind {
                 watch.2 = if was_blind { now + GRACE } else { now };
             }
@@ -210,15 +252,17 @@ impl Planner {
             if let Some((epoch, server)) = holder.filter(|(held, _)| *held > epoch) {
                 changes.push(Change::Confirm { zone, epoch, server });
             } else if is_lost {
-                changes.extend(take_lightest(&mut loads, weight(zone)).map(|server| Change::Restart {
-                    zone,
-                    epoch,
-                    server,
-                }));
+                changes.extend(
+                    take_lightest(&mut loads, weight(zone), |to| can_run(zone, to)).map(|server| Change::Restart {
+                        zone,
+                        epoch,
+                        server,
+                    }),
+                );
             } else if target.is_some_and(|target| !loads.contains_key(&target)) {
                 changes.push(Change::Aim { zone, epoch, target: None });
             } else if target.is_none() && owner.is_some_and(|row| row.is_draining()) {
-                changes.extend(take_lightest(&mut loads, weight(zone)).map(|to| Change::Aim {
+                changes.extend(take_lightest(&mut loads, weight(zone), |to| can_run(zone, to)).map(|to| Change::Aim {
                     zone,
                     epoch,
                     target: Some(to),
@@ -228,7 +272,7 @@ impl Planner {
                 movable.push((zone, epoch, from, weight(zone), has_settled));
             }
         }
-        changes.extend(balance(loads, movable));
+        changes.extend(balance(loads, movable, can_run));
         changes
     }
 
@@ -238,14 +282,18 @@ impl Planner {
         for (&server, &ServerRow { beats, .. }) in &cluster.servers {
             // After a blind spell, a row alone is no sign of life.
             let changed_at = if was_blind { Duration::ZERO } else { now };
-            let watch =
-                self.servers.entry(server).or_insert(Watch { beats, changed_at, expires_at: now + LEASE, promised: 0 });
+            let new = Watch { beats, changed_at, expires_at: now + LEASE, promised: 0, has_died: false };
+            let watch = self.servers.entry(server).or_insert(new);
             if watch.beats != beats {
-                *watch = Watch { beats, changed_at: now, expires_at: now + LEASE, promised: watch.promised * 3 / 4 };
+                let promised = watch.promised * 3 / 4;
+                *watch = Watch { beats, changed_at: now, expires_at: now + LEASE, promised, ..*watch };
             }
-            if was_blind {
+            if watch.has_died {
+                watch.expires_at = now;
+            } else if was_blind {
                 watch.expires_at = now + LEASE + GRACE;
-            } else if now >= watch.expires_at {
+            }
+            if now >= watch.expires_at {
                 expired.push(Change::Expire { server, beats });
             }
         }
@@ -253,20 +301,45 @@ impl Planner {
     }
 }
 
-fn take_lightest(loads: &mut BTreeMap<ServerId, u64>, weight: u64) -> Option<ServerId> {
-    let (&id, load) = loads.iter_mut().min_by_key(|(_, load)| **load)?;
+/// The newest run of each zone's present generation, and its server.
+fn find_holders(cluster: &Cluster, live: &BTreeMap<ServerId, &ServerRow>) -> BTreeMap<ZoneId, (Epoch, ServerId)> {
+    let mut holders = BTreeMap::new();
+    for (&server, row) in live {
+        for &Holding { zone, epoch, .. } in &row.report.holdings {
+            if cluster.zones.get(&zone).is_some_and(|placement| placement.epoch.generation == epoch.generation) {
+                let newest = holders.entry(zone).or_insert((epoch, server));
+                *newest = (epoch, server).max(*newest);
+            }
+        }
+    }
+    holders
+}
+
+fn take_lightest(
+    loads: &mut BTreeMap<ServerId, u64>,
+    weight: u64,
+    can_run: impl Fn(ServerId) -> bool,
+) -> Option<ServerId> {
+    let (&id, load) = loads.iter_mut().filter(|(id, _)| can_run(**id)).min_by_key(|(_, load)| **load)?;
     *load += weight;
     Some(id)
 }
 
 /// Moves zones to the lightest server while that narrows a gap by a clear margin, so that no move invites its reverse.
-fn balance(mut loads: BTreeMap<ServerId, u64>, mut movable: Vec<(ZoneId, Epoch, ServerId, u64, bool)>) -> Vec<Change> {
+fn balance(
+    mut loads: BTreeMap<ServerId, u64>,
+    mut movable: Vec<(ZoneId, Epoch, ServerId, u64, bool)>,
+    can_run: impl Fn(ZoneId, ServerId) -> bool,
+) -> Vec<Change> {
     let idle: Vec<_> = loads.iter().filter(|(_, load)| **load == 0).map(|(&id, _)| id).collect();
     let mut changes = Vec::new();
-    while let Some((&to, &lightest)) = loads.iter().min_by_key(|(_, load)| **load) {
-        let worthwhile = movable.iter().enumerate().filter_map(|(index, &(_, _, from, weight, has_settled))| {
+    while let Some((&to, &lightest)) = loads.iter().min_by_key(|(_, load)| **load)
+        && changes.len() < MAX_MOVES
+    {
+        let worthwhile = movable.iter().enumerate().filter_map(|(index, &(zone, _, from, weight, has_settled))| {
             let gap = loads.get(&from)? - lightest;
-            ((has_settled || idle.contains(&to)) && weight * 4 < gap * 3).then_some((gap, weight, index))
+            ((has_settled || idle.contains(&to)) && weight * 4 < gap * 3 && can_run(zone, to))
+                .then_some((gap, weight, index))
         });
         let Some((.., index)) = worthwhile.max() else { break };
         let (zone, epoch, from, weight, _) = movable.swap_remove(index);

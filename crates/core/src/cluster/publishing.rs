@@ -122,9 +122,10 @@ impl Publications {
         self.current().map_or(WorldNumber::UNPUBLISHED, |version| version.offer().number)
     }
 
-    /// Whether a server that is slow may still write entities to a zone that the last publish removed.
-    pub fn may_leave_strays(&self, now: Duration) -> bool {
-        !self.world().is_unpublished() && now < self.switch_at + LOAD_LIMIT
+    /// Whether a server that is slow may still write entities to a zone that a publish or a merge has removed.
+    pub fn may_leave_strays(&self, now: Duration, cluster: &Cluster) -> bool {
+        let published_at = (!self.world().is_unpublished()).then_some(self.switch_at);
+        cluster.layouts.values().map(|layout| layout.changed_at).chain(published_at).any(|at| now < at + LOAD_LIMIT)
     }
 
     /// The packs that are still of use.
@@ -163,7 +164,7 @@ impl Publications {
 
     /// Starts a publish, in place of any that is under way, and returns its number. The present world needs none.
     pub fn propose(&mut self, cluster: &Cluster, mut pending: Pending) -> Result<Option<u32>, String> {
-        let old = cluster.servers.values().filter(|row| row.report.worlds.is_none()).count();
+        let old = cluster.servers_of_release_1();
         if old > 0 {
             return Err(format!(
                 "{old} servers run release 1, and cannot change their world; finish the upgrade first"

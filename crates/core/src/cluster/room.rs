@@ -91,18 +91,26 @@ mod tests {
             role: Role::Zone(String::new()),
             draining: false,
             load: players,
-            holdings: vec![Holding { zone: ZONE, epoch, players, is_loading: false, followers: Default::default() }],
+            holdings: vec![Holding {
+                zone: ZONE,
+                epoch,
+                players,
+                is_loading: false,
+                followers: Default::default(),
+                load: Default::default(),
+            }],
             dropped: Vec::new(),
             runs_actors: true,
             revision: 0,
             worlds: None,
             web: None,
+            threads: 1,
         };
         let placement = Placement { map: 0, server: Some(id), epoch, target: None };
         Cluster {
             servers: [(id, ServerRow::new(report))].into(),
             zones: [(ZONE, placement)].into(),
-            pinned: Vec::new(),
+            ..Cluster::default()
         }
     }
 

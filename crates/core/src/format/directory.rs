@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -17,10 +18,12 @@ use tickmesh_wire::{Capabilities, ServerId, ZoneId};
 use tickmesh_world::World;
 
 use super::actor::Address;
+use super::layout::{Layouts, home_of, part_number};
+use super::load::Load;
 use super::worlds::{Followers, WorldReport, Worlds};
 use super::{Epoch, Settings};
 
-/// How often a server reports. Every reply is a whole directory, so nothing depends on any one of them.
+/// How often a server reports. Every reply leads to the whole directory, so nothing depends on any one of them.
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
 /// The same during a publish, each step of which waits for one.
 pub const PUBLISHING_HEARTBEAT: Duration = Duration::from_millis(80);
@@ -86,6 +89,12 @@ pub struct Directory {
     /// Which world to run. Release 1 has only the one that each server was started with.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub worlds: Option<Worlds>,
+    /// Of the zones that are split.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub layouts: Arc<Layouts>,
+    /// Whether zone servers link only as they need to. One of release 1 waits to be called.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub links_on_demand: bool,
 }
 
 impl Directory {
@@ -116,18 +125,24 @@ impl Directory {
         self.actor_servers.iter().copied().max_by_key(weight)
     }
 
-    /// A zone's name in the world file, or for an instance its map's name.
+    /// The name of a zone or a part's zone in the world file, or for an instance its map's name.
     pub fn zone_label<'a>(&self, world: &'a World, zone: ZoneId) -> &'a str {
-        let fixed = world.zones().find(|(_, area)| area.id == zone).map(|(_, area)| &area.name);
-        let map = || Some(&world.maps.get(usize::from(self.zones.get(&zone)?.map))?.name);
-        fixed.or_else(map).map_or("instance", String::as_str)
+        let map = || Some(world.maps.get(usize::from(self.zones.get(&zone)?.map))?.name.as_str());
+        home_name(world, zone).or_else(map).unwrap_or("instance")
     }
 
-    /// What operators call a zone: its name, or for an instance `MAP#ID`.
+    /// What operators call a zone: its name, for a further part `NAME/NUMBER`, and for an instance `MAP#ID`.
     pub fn zone_name(&self, world: &World, zone: ZoneId) -> String {
-        let label = self.zone_label(world, zone);
-        if world.zones().any(|(_, area)| area.id == zone) { label.into() } else { format!("{label}#{zone}") }
+        match (home_name(world, zone), part_number(zone)) {
+            (Some(name), 1) => name.into(),
+            (Some(name), number) => format!("{name}/{number}"),
+            (None, _) => format!("{}#{zone}", self.zone_label(world, zone)),
+        }
     }
+}
+
+fn home_name(world: &World, zone: ZoneId) -> Option<&str> {
+    world.zones().find(|(_, area)| area.id == home_of(zone)).map(|(_, area)| area.name.as_str())
 }
 
 /// A zone that a server runs.
@@ -145,6 +160,9 @@ pub struct Holding {
     /// How they stand to a publish.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub followers: Followers,
+    /// What it costs. Release 1 does not say.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub load: Load,
 }
 
 /// What kind of server it is, and how to reach it.
@@ -183,4 +201,20 @@ pub struct Report {
     /// How a browser reaches a gateway.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub web: Option<WebAddress>,
+    /// Those that a zone server runs zones on.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub threads: u32,
+}
+
+impl Report {
+    /// The share of its threads' time that its zones take.
+    pub fn busy_ratio(&self) -> f64 {
+        let millicores = self.holdings.iter().fold(0.0, |sum, holding| sum + f64::from(holding.load.millicores));
+        millicores / 1e3 / f64::from(self.threads.max(1))
+    }
+
+    /// Whether it can neither change its world nor run a part.
+    pub fn is_of_release_1(&self) -> bool {
+        self.worlds.is_none()
+    }
 }

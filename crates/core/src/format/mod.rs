@@ -7,13 +7,16 @@
 pub mod actor;
 pub mod actor_storage;
 pub(crate) mod audience;
+pub(crate) mod changes;
 pub(crate) mod contacts;
 pub mod directory;
 pub(crate) mod effect;
 pub mod entity;
 mod epoch;
 pub(crate) mod intent;
+pub mod layout;
 pub mod ledger;
+pub mod load;
 pub mod mesh;
 pub mod news;
 pub mod order;

@@ -61,6 +61,9 @@ pub(crate) struct Status {
     /// The sender's, by which its doors and platforms are numbered.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub(crate) world: WorldNumber,
+    /// The revision of its zone's layout that the sender has, or zero if that is not split.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub(crate) layout: u64,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

@@ -32,6 +32,12 @@ pub struct Settings {
     /// Players in the whole world, past which control issues no tokens. Zero is no limit.
     #[serde(skip_serializing_if = "super::is_default")]
     pub world_capacity: u32,
+    /// An elastic zone splits above this many players, as it does when its tick runs long. Zero goes by the tick alone.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub split_players: u32,
+    /// The most parts that an elastic zone has. With one, none is split.
+    #[serde(skip_serializing_if = "is_usual_max_parts")]
+    pub max_parts: u16,
 }
 
 impl Default for Settings {
@@ -47,6 +53,8 @@ impl Default for Settings {
             max_instances: 1_000,
             instances_per_player: 8,
             world_capacity: 0,
+            split_players: 0,
+            max_parts: 16,
         }
     }
 }
@@ -55,10 +63,14 @@ fn is_usual_crowd_kbit_s(kbit_s: &u16) -> bool {
     *kbit_s == Settings::default().crowd_kbit_s
 }
 
+fn is_usual_max_parts(parts: &u16) -> bool {
+    *parts == Settings::default().max_parts
+}
+
 impl Settings {
     /// Finds a value out of range.
     pub fn check(&self) -> Result<(), String> {
-        let ranges: [(&str, u128, u128, u128); 10] = [
+        let ranges: [(&str, u128, u128, u128); 12] = [
             ("the buffer depth in ticks", self.buffer_ticks.into(), 0, 16),
             ("the rewind limit in milliseconds", self.max_rewind.as_millis(), 0, 1_500),
             ("the crowd limit", self.crowd_limit.into(), 1, 1_024),
@@ -69,6 +81,8 @@ impl Settings {
             ("the limit on instances", self.max_instances.into(), 1, 100_000),
             ("the limit on a player's instances", self.instances_per_player.into(), 1, 100_000),
             ("the world capacity", self.world_capacity.into(), 0, 1_000_000),
+            ("the number of players to split at", self.split_players.into(), 0, 50_000),
+            ("the limit on a zone's parts", self.max_parts.into(), 1, 64),
         ];
         match ranges.into_iter().find(|(_, value, low, high)| !(low..=high).contains(&value)) {
             Some((name, value, low, high)) => Err(format!("{name} is {value}; give {low} to {high}")),

@@ -236,7 +236,7 @@ pub enum Request {
     /// Closes the instance that asks.
     CloseInstance,
     /// Removes the zone that asks, which `world` lacks, unless that is no longer the present one. What is still saved
-    /// in it goes to `heir`.
+    /// in it goes to `heir`. A part is removed only if its zone's layout lacks it.
     CloseZone { world: WorldNumber, heir: ZoneId },
 }
 

@@ -101,6 +101,9 @@ pub(crate) struct Peer {
     pub(crate) owes_ack: bool,
     /// With when it came.
     pub(crate) status: Option<(Status, Duration)>,
+    /// Whether it has restarted or stopped running since then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_away: bool,
     pub(crate) status_at: Duration,
     pub(crate) owes_status: bool,
     /// A zone that is no neighbour is asked for its status only while someone wants to go there.

@@ -15,6 +15,7 @@ use self::ledger::Ledger;
 use crate::cluster::placement::{Change, Cluster, ServerRow};
 use crate::format::Epoch;
 use crate::format::directory::{Placement, Report};
+use crate::format::layout::{Layout, home_of};
 use crate::format::ledger::{Balance, Holder, Outcome, Transfer};
 use crate::format::placement::Placements;
 use crate::format::storage::{
@@ -92,7 +93,7 @@ impl MemoryStore {
         placing.finish()
     }
 
-    /// Gives some zone the entities that were written to one which a publish had already removed.
+    /// Gives some zone the entities that were written to one which had already been removed.
     pub fn rehome_strays(&mut self) {
         let (zones, Some(&heir)) = (&self.cluster.zones, self.cluster.zones.keys().next()) else { return };
         for row in self.rows.values_mut().filter(|row| !row.id.is_character() && row.saved.is_some()) {
@@ -210,6 +211,18 @@ impl MemoryStore {
         }
     }
 
+    /// Gives a zone its next layout and adds its new parts, unless it has had another since. Returns whether it did.
+    pub fn reshape(&mut self, zone: ZoneId, layout: &Layout) -> bool {
+        let revision = self.cluster.layouts.get(&zone).map_or(0, |stored| stored.revision);
+        if revision + 1 != layout.revision {
+            return false;
+        } else if let Some(map) = self.cluster.zones.get(&zone).map(|placement| placement.map) {
+            self.add_zones(layout.parts().into_iter().map(|part| (part, map)));
+        }
+        self.cluster.layouts.insert(zone, layout.clone());
+        true
+    }
+
     /// Answers a zone.
     pub fn execute(&mut self, fence: Fence, request: Request) -> Reply {
         let owns = self.cluster.zones.get(&fence.zone).is_some_and(|zone| zone.epoch.generation == fence.generation);
@@ -254,6 +267,11 @@ impl MemoryStore {
     fn close_zone(&mut self, zone: ZoneId, heir: ZoneId) {
         if self.instances.contains_key(&zone) {
             return self.close_instance(zone);
+        } else if zone != home_of(zone) {
+            if self.cluster.layouts.get(&home_of(zone)).is_some_and(|layout| layout.parts().contains(&zone)) {
+                return;
+            }
+            self.populated.retain(|&other| other != zone);
         }
         self.cluster.zones.remove(&zone);
         for row in self.rows.values_mut().filter(|row| !row.id.is_character() && row.zone == zone) {

@@ -30,10 +30,11 @@ use self::saver::{Due, Saver};
 pub(crate) use self::transfers::Transfers;
 use crate::format::Epoch;
 use crate::format::effect::Effect;
+use crate::format::layout::home_of;
 use crate::format::storage::{Checkpoint, Checkpointed, Doors, MAX_PIECE_BYTES, Request, Row};
 use crate::format::zone::SaverImage;
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, Simulation, Site, markers, switch};
+use crate::simulation::{Entity, Simulation, markers, switch};
 use crate::tally::Count;
 
 /// A creature that has only moved is saved once in so many rounds, since thousands may roam.
@@ -53,11 +54,14 @@ pub(crate) struct Checkpoints {
 }
 
 /// The last request of a zone that nobody needs.
-fn closing(site: &Site) -> Request {
+fn closing(simulation: &Simulation) -> Request {
+    let site = simulation.site();
     if site.is_retired() {
         Request::CloseZone { world: site.number(), heir: site.map().zones[0].id }
-    } else {
+    } else if site.is_instance() {
         Request::CloseInstance
+    } else {
+        Request::CloseZone { world: site.number(), heir: home_of(site.id()) }
     }
 }
 
@@ -206,7 +210,7 @@ impl Checkpoints {
                 self.saver.send_empty(now, request);
             }
             Due::Round if self.saver.is_saved_for_good() && ending == Ending::Now => {
-                self.saver.send_empty(now, outbox.ask_store(closing(simulation.site())));
+                self.saver.send_empty(now, outbox.ask_store(closing(simulation)));
             }
             due @ (Due::Round | Due::Piece) => {
                 let in_transit: BTreeMap<_, _> = in_transit.map(|row| (row.id, row)).collect();

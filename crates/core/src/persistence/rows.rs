@@ -158,7 +158,7 @@ pub(crate) fn revive_character(
     directory: &Directory,
 ) -> Result<Revived, String> {
     let row = &character.row;
-    let (rules, world) = (simulation.rules(), simulation.site().world());
+    let (rules, world, territory) = (simulation.rules(), simulation.site().world(), simulation.territory());
     let mut is_from_other_level = false;
     let (mut entity, place, mut ride, exit) = if row.saved.is_some() {
         let Stored { entity, place, ride, exit, level, .. } = from_row(row, rules, world.rate, simulation.tick())?;
@@ -178,9 +178,9 @@ pub(crate) fn revive_character(
         let map = &world.maps[usize::from(index)];
         let ride = ride.and_then(|ride| by_name::load_ride(&ride, map));
         let is_open = directory.zones.get(&row.zone).is_some_and(|placement| placement.map == index)
-            && (map.instanced || map.zones.iter().any(|area| area.id == row.zone));
+            && (map.instanced || map.zones.iter().any(|area| territory.has_part(area, row.zone)));
         if (ride.is_some() || has_ground(world, map, place.position)) && (is_open || !map.instanced) {
-            let zone = if is_open { row.zone } else { map.zone_at(place.position).id };
+            let zone = if is_open { row.zone } else { territory.destination(map, place.position) };
             entity.jump_to(place.position);
             entity.board(ride);
             return Ok(Revived { entity, zone, map: index, exit, is_from_other_level });
@@ -189,7 +189,8 @@ pub(crate) fn revive_character(
     let spawn = world.maps[0].spawn(row.id.0);
     entity.motion.angles = Angles::from_radians(spawn.yaw, 0.0, 0.0);
     entity.jump_to(spawn.position);
-    Ok(Revived { entity, zone: world.maps[0].zone_at(spawn.position).id, map: 0, exit, is_from_other_level: false })
+    let zone = territory.destination(&world.maps[0], spawn.position);
+    Ok(Revived { entity, zone, map: 0, exit, is_from_other_level: false })
 }
 
 /// Whether there is ground under a saved position, which a new level may have taken away.

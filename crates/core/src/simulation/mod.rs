@@ -34,6 +34,7 @@ mod sleepers;
 mod statuses;
 mod step;
 pub(crate) mod switch;
+mod territory;
 mod timers;
 pub(crate) mod travel;
 pub(crate) mod views;
@@ -43,6 +44,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use glam::Vec3;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use tickmesh_wire::motion::Stance;
@@ -71,6 +73,7 @@ use self::ships::Ships;
 pub(crate) use self::site::Site;
 pub(crate) use self::step::TickInput;
 use self::switch::Switch;
+pub(crate) use self::territory::Territory;
 use self::timers::Timers;
 use self::views::Views;
 use self::watches::Watches;
@@ -80,6 +83,7 @@ use crate::format::audience::Audience;
 use crate::format::contacts::ContactChange;
 use crate::format::effect::{Effect, Post};
 use crate::format::entity::Ghost;
+use crate::format::layout::{Layouts, home_of};
 use crate::format::ledger::Receipt;
 use crate::format::peer::Sighting;
 use crate::format::travel::{Journey, Place};
@@ -90,6 +94,7 @@ const MAX_LINGER: Duration = Duration::from_secs(600);
 
 pub(crate) struct Simulation {
     site: Arc<Site>,
+    territory: Territory,
     rules: Arc<Rules>,
     /// The zone's, with which the ids of its entities and calls begin.
     generation: u32,
@@ -129,6 +134,7 @@ impl Simulation {
             areas: rules.kinds().iter().any(|spec| spec.reports_areas).then(|| Areas::new(site.map())),
             creatures: Creatures::default(),
             scene: Scene::new(site.clone(), rules.clone(), tick),
+            territory: Territory::new(site.clone(), Arc::default(), Duration::ZERO),
             site,
             rules,
             generation,
@@ -158,6 +164,21 @@ impl Simulation {
 
     pub(crate) fn site(&self) -> &Site {
         &self.site
+    }
+
+    pub(crate) fn territory(&self) -> &Territory {
+        &self.territory
+    }
+
+    /// Takes the zones' layouts, as they are at this tick. A sleeper that a cut has passed wakes, to be handed over.
+    pub(crate) fn set_layouts(&mut self, layouts: &Arc<Layouts>) {
+        if self.territory.update(&self.site, layouts, self.site.rate().time_of(self.tick)) {
+            let sleepers = self.scene.sleepers().cells().in_box(Vec3::MIN, Vec3::MAX);
+            let passed = sleepers.filter(|&(position, _)| self.territory.next_owner(position).is_some());
+            for (_, id) in passed.collect::<Vec<_>>() {
+                self.scene.stir(id);
+            }
+        }
     }
 
     pub(crate) fn rules(&self) -> &Rules {
@@ -230,8 +251,14 @@ impl Simulation {
             markers::furnish_instance(self);
         }
         markers::follow_markers(self);
-        if !is_populated && !self.site.is_retired() {
+        if !is_populated && home_of(self.site.id()) != self.site.id() {
+            // A new part goes on with what its zone has begun.
+            return;
+        } else if !is_populated && !self.site.is_retired() {
+            let layouts = self.territory.layouts().clone();
+            self.set_layouts(&Arc::default());
             self.run(Hook::Populate);
+            self.set_layouts(&layouts);
         }
         self.run(Hook::Start);
     }

@@ -105,7 +105,7 @@ impl Flight {
         // Past its zone's ghosts it waits to be handed over.
         while hit.is_none()
             && self.flown < age.min(lasts)
-            && simulation.site.knows_all_at(self.trajectory.position(self.flown))
+            && simulation.territory.knows_all_at(self.trajectory.position(self.flown))
         {
             hit = self.test(simulation, (self.flown + 1.0).min(age).min(lasts));
         }

@@ -8,30 +8,32 @@ use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{EntityId, TickRate, ZoneId};
 use tickmesh_world::{Map, Marker, Rect, Surroundings, World};
 
-use super::Entity;
 use super::mistakes::hint;
+use super::{Entity, Territory};
+use crate::format::layout::home_of;
 use crate::format::placement::Placements;
 use crate::format::travel::{Destination, Journey, Place};
 use crate::frame::LEAVE_MARGIN_M;
 use crate::hosting::LoadedWorld;
 
 /// An entity changes zone only when it is this far over the border, so that one on the line does not flap.
-const HANDOFF_MARGIN_M: f32 = 2.0;
+pub(super) const HANDOFF_MARGIN_M: f32 = 2.0;
 /// How far a fast ship gets beyond that before it is handed off.
-const OVERSHOOT_M: f32 = 6.0;
+pub(super) const OVERSHOOT_M: f32 = 6.0;
 /// A portal that has led nowhere for this long is given up.
 const JOURNEY_LIMIT: Duration = Duration::from_secs(10);
 
-pub(crate) struct Neighbour {
-    pub(crate) id: ZoneId,
-    pub(crate) rect: Rect,
+/// Another zone of the world, within sight.
+pub(super) struct Adjoining {
+    pub(super) id: ZoneId,
+    pub(super) rect: Rect,
     /// The switch that makes its border a wall.
-    pub(crate) switch: u16,
+    pub(super) switch: u16,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sort {
-    /// One of the world's zones.
+    /// One of the world's zones, or a part of one.
     Fixed,
     Instance,
     /// The world no longer has it, or its map. It passes on what it has, and closes.
@@ -45,9 +47,10 @@ pub(crate) struct Site {
     placements: Arc<Placements>,
     id: ZoneId,
     map: u16,
+    /// Of the whole zone, however that is split.
     rect: Rect,
     sort: Sort,
-    neighbours: Vec<Neighbour>,
+    adjoining: Vec<Adjoining>,
 }
 
 impl Site {
@@ -55,17 +58,19 @@ impl Site {
     pub(crate) fn new(loaded: LoadedWorld, id: ZoneId, other_map: Option<u16>) -> Self {
         let LoadedWorld { number, world, placements } = loaded;
         let other = other_map.and_then(|index| Some((index, world.maps.get(usize::from(index))?)));
-        let (map, rect, sort) = match (world.zones().find(|(_, area)| area.id == id), other) {
+        let (map, rect, sort) = match (world.zones().find(|(_, area)| area.id == home_of(id)), other) {
             (Some((index, area)), _) => (index, area.rect, Sort::Fixed),
-            (None, Some((index, map))) if map.instanced => (index, map.zones[0].rect, Sort::Instance),
+            (None, Some((index, map))) if map.instanced && id == home_of(id) => {
+                (index, map.zones[0].rect, Sort::Instance)
+            }
             (None, other) => {
                 let (index, map) = other.unwrap_or((0, &world.maps[0]));
                 let (min, max) = map.level.bounds();
                 (index, Rect { min: min.xz(), max: max.xz() }, Sort::Retired)
             }
         };
-        let neighbours = if sort == Sort::Fixed { find_neighbours(&world, map, id, rect) } else { Vec::new() };
-        Self { number, level: world.level_version(), world, placements, id, map, rect, sort, neighbours }
+        let adjoining = if sort == Sort::Fixed { find_adjoining(&world, map, home_of(id), rect) } else { Vec::new() };
+        Self { number, level: world.level_version(), world, placements, id, map, rect, sort, adjoining }
     }
 
     pub(crate) fn number(&self) -> WorldNumber {
@@ -124,8 +129,16 @@ impl Site {
         self.sort == Sort::Instance
     }
 
-    pub(crate) fn neighbours(&self) -> &[Neighbour] {
-        &self.neighbours
+    pub(super) fn rect(&self) -> Rect {
+        self.rect
+    }
+
+    pub(super) fn adjoining(&self) -> &[Adjoining] {
+        &self.adjoining
+    }
+
+    pub(super) fn adjoins(&self, one: &Rect, other: &Rect) -> bool {
+        adjoins(&self.world, one, other)
     }
 
     /// All that its players can see.
@@ -142,49 +155,15 @@ impl Site {
         Surroundings::new(self.map(), &self.world.tuning, self.world.rate, switches)
     }
 
-    /// The zone of this map that a position belongs to.
-    pub(super) fn zone_at(&self, position: Vec3) -> ZoneId {
-        if self.is_instance() { self.id } else { self.map().zone_at(position).id }
-    }
-
-    /// The zone that takes over an entity at a position, if that is well over a border.
-    #[inline]
-    pub(crate) fn next_owner(&self, position: Vec3) -> Option<ZoneId> {
-        if self.is_retired() {
-            return Some(self.map().zone_at(position).id);
-        }
-        let outside_m = self.rect.distance_m(position);
-        let area = (outside_m > HANDOFF_MARGIN_M && !self.is_instance()).then(|| self.map().zone_at(position))?;
-        (outside_m > area.rect.distance_m(position) + HANDOFF_MARGIN_M).then_some(area.id)
-    }
-
+    /// A door stays with its zone's first part wherever the cuts are, so it never changes hands.
     pub(crate) fn door_owner(&self, door: u16) -> Option<ZoneId> {
-        Some(self.zone_at(self.map().doors.get(usize::from(door))?.centre()))
+        let centre = self.map().doors.get(usize::from(door))?.centre();
+        Some(if self.is_instance() { self.id } else { self.map().zone_at(centre).id })
     }
 
     /// The doors of its map that this zone opens and closes.
     pub(crate) fn own_doors(&self) -> impl Iterator<Item = u16> {
         (0..self.map().doors.len() as u16).filter(|&door| self.door_owner(door) == Some(self.id))
-    }
-
-    /// Whether every player in a circle is this zone's own or a ghost here.
-    pub(super) fn sees_all_within(&self, centre: Vec3, radius_m: f32) -> bool {
-        let reach_m = self.rect.distance_m(centre) + radius_m - self.rect.depth_m(centre).max(0.0);
-        self.is_instance() || reach_m <= self.world.view_radius_m + HANDOFF_MARGIN_M
-    }
-
-    /// Whether all that is near a place is this zone's own or a ghost here.
-    pub(super) fn knows_all_at(&self, position: Vec3) -> bool {
-        let margin_m = (self.world.view_radius_m / 2.0).max(HANDOFF_MARGIN_M + OVERSHOOT_M);
-        let outside_m = self.rect.distance_m(position);
-        outside_m <= margin_m || outside_m <= self.map().zone_at(position).rect.distance_m(position) + margin_m
-    }
-
-    /// The other zones of the map that may have a player in a circle.
-    pub(crate) fn others_within(&self, centre: Vec3, radius_m: f32) -> impl Iterator<Item = ZoneId> {
-        let reach_m = radius_m + HANDOFF_MARGIN_M + OVERSHOOT_M;
-        let zones = self.map().zones.iter().filter(move |area| area.rect.distance_m(centre) <= reach_m);
-        zones.map(|area| area.id).filter(|&zone| zone != self.id)
     }
 
     /// Says why a destination leads nowhere.
@@ -205,6 +184,7 @@ impl Site {
         player: EntityId,
         destination: &Destination,
         exit: Option<&Place>,
+        territory: &Territory,
     ) -> Option<Journey> {
         let plan = |name: &str, instance: Option<&str>, position: Option<Vec3>| {
             let index = self.world.map_index(name)?;
@@ -213,7 +193,7 @@ impl Site {
                 return None;
             }
             let position = position.filter(|position| position.is_finite()).unwrap_or(map.spawn(player.0).position);
-            let zone = instance.map_or_else(|| map.zone_at(position).id, |key| map.instance_id(key));
+            let zone = instance.map_or_else(|| territory.destination(map, position), |key| map.instance_id(key));
             let destination = Some(destination.clone());
             Some(Journey { zone, map: index, position, until: now + JOURNEY_LIMIT, open_at: now, destination })
         };
@@ -227,15 +207,14 @@ impl Site {
     }
 }
 
-fn find_neighbours(world: &World, map: u16, id: ZoneId, rect: Rect) -> Vec<Neighbour> {
+fn find_adjoining(world: &World, map: u16, id: ZoneId, rect: Rect) -> Vec<Adjoining> {
     let map = &world.maps[usize::from(map)];
-    let mut neighbours = Vec::new();
-    for (at, other) in map.zones.iter().enumerate() {
-        if other.id != id && other.rect.gap_m(&rect) <= sight_m(world) + HANDOFF_MARGIN_M {
-            neighbours.push(Neighbour { id: other.id, rect: other.rect, switch: map.border_switch(at) });
-        }
-    }
-    neighbours
+    let near = map.zones.iter().enumerate().filter(|(_, other)| other.id != id && adjoins(world, &rect, &other.rect));
+    near.map(|(at, other)| Adjoining { id: other.id, rect: other.rect, switch: map.border_switch(at) }).collect()
+}
+
+fn adjoins(world: &World, one: &Rect, other: &Rect) -> bool {
+    one.gap_m(other) <= sight_m(world) + HANDOFF_MARGIN_M
 }
 
 fn sight_m(world: &World) -> f32 {

@@ -61,6 +61,7 @@ impl Simulation {
         self.tally.add(Count::Ticks, ticks.count());
         self.tally.add(Count::PlayerTicks, ticks.count() * self.players.len() as u64);
         self.tick = ticks.first;
+        self.set_layouts(&self.territory.layouts().clone());
         self.posts.set_congested(congested);
         self.is_ledger_busy = is_ledger_busy;
         self.doors.set_border_switches(border_switches);
@@ -371,7 +372,7 @@ impl Simulation {
 
     fn begin_journey(&mut self, id: EntityId, destination: Destination) {
         let Some(player) = self.players.get(id) else { return };
-        match self.site.plan_journey(self.time(), id, &destination, player.exit()) {
+        match self.site.plan_journey(self.time(), id, &destination, player.exit(), &self.territory) {
             Some(journey) if journey.zone == self.site.id() => self.teleport(id, journey.position, None),
             Some(journey) => self.players.begin_journey(id, journey),
             None => {
@@ -396,7 +397,7 @@ impl Simulation {
     /// changing zone hears it once.
     pub(super) fn announce(&mut self, announcement: Announcement) {
         let Announcement { centre, radius_m, delivery, ref json } = announcement;
-        let is_local = self.site.sees_all_within(centre, radius_m);
+        let is_local = self.territory.sees_all_within(centre, radius_m);
         if is_local && delivery == Delivery::Unreliable && self.scene.has_throng_of_players(centre, radius_m) {
             self.tally.add(Count::CrowdAnnouncements, 1);
             return self.outputs.push(Output::Clamour(announcement));
@@ -412,7 +413,7 @@ impl Simulation {
         for player in players {
             self.affect(player, Effect::Announced(id, delivery, json.clone()));
         }
-        let zones: Vec<ZoneId> = self.site.others_within(centre, radius_m).collect();
+        let zones: Vec<ZoneId> = self.territory.others_within(centre, radius_m).collect();
         for zone in zones {
             // Through the queue, so that it overtakes no event that was sent before it.
             self.post(NOBODY, Effect::Announcement(zone, id, announcement.clone()));

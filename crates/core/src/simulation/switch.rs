@@ -104,6 +104,7 @@ pub(crate) fn begin(simulation: &mut Simulation, site: Arc<Site>) {
     end_former(simulation);
     courses::issue_drives(simulation);
     let before = std::mem::replace(&mut simulation.site, site.clone());
+    simulation.set_layouts(&simulation.territory.layouts().clone());
     let is_same_map = keeps_map(&before, &site);
     let mut former = Former {
         switches: simulation.doors.switches().into(),

@@ -7,6 +7,7 @@ use tickmesh_wire::{EntityId, Tick, ZoneId};
 
 use super::Simulation;
 use crate::format::effect::Effect;
+use crate::format::layout::home_of;
 
 /// How often a zone asks to go on hearing of an entity.
 const RENEWAL: Duration = Duration::from_secs(1);
@@ -43,7 +44,8 @@ impl Watches {
 /// Has an own entity's ghost sent to a zone of the same map for a while.
 pub(super) fn handle_request(simulation: &mut Simulation, id: EntityId, zone: ZoneId) {
     let (site, until) = (&simulation.site, simulation.tick + simulation.site.rate().ticks_in(LEASE));
-    let is_of_map = !site.is_instance() && zone != site.id() && site.map().zones.iter().any(|area| area.id == zone);
+    let is_of_map =
+        !site.is_instance() && zone != site.id() && site.map().zones.iter().any(|area| area.id == home_of(zone));
     if let Some(watchers) = simulation.scene.watchers_mut(id).filter(|_| is_of_map) {
         watchers.retain(|&(other, _)| other != zone);
         watchers.push((zone, until));
@@ -54,7 +56,7 @@ pub(super) fn handle_request(simulation: &mut Simulation, id: EntityId, zone: Zo
 /// Asks for what this zone's players keep in view, and forgets the requests of others that have run out.
 pub(super) fn tend(simulation: &mut Simulation) {
     let now = simulation.time();
-    let Simulation { scene, watches, players, site, tick, .. } = simulation;
+    let Simulation { scene, watches, players, site, territory, tick, .. } = simulation;
     let is_current = |&(_, until): &(ZoneId, Tick)| until > *tick;
     watches.watched.retain(|&id| {
         scene.watchers_mut(id).is_some_and(|watchers| {
@@ -67,7 +69,7 @@ pub(super) fn tend(simulation: &mut Simulation) {
     for id in wanted.extract_if(.., |&id| scene.own(id).is_some()).collect::<Vec<_>>() {
         scene.keep_awake(id, *tick + site.rate().ticks_in(LEASE));
     }
-    if site.is_instance() || site.map().zones.len() == 1 {
+    if territory.is_whole_map() {
         return;
     }
     watches.asked.retain(|id, _| wanted.contains(id));

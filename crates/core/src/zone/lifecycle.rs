@@ -22,7 +22,7 @@ pub(super) struct Activity {
     pub(super) has_posts: bool,
     pub(super) has_transfers: bool,
     pub(super) has_payments: bool,
-    /// Whether the world has no such zone, and it has passed on all that it can.
+    /// Whether the world has no such zone or part, and it has passed on all that it can.
     pub(super) is_emptied: bool,
     pub(super) is_instance: bool,
 }

@@ -3,6 +3,7 @@
 //! A shell feeds it with [`Zone::handle`], and wakes it at [`Zone::due_at`]. A pass is [`Zone::begin_pass`], the groups'
 //! batches, [`Zone::simulate`] and [`Zone::finish_pass`]. After every call the shell takes its work and its events.
 
+mod gauge;
 mod lifecycle;
 #[cfg(test)]
 mod limit_tests;
@@ -24,6 +25,7 @@ use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, EntityId, ServerId, Tick, ZoneId};
 use tickmesh_world::World;
 
+use self::gauge::Gauge;
 use self::login::Logins;
 pub use self::orders::{Census, Owned};
 use self::parts::Parts;
@@ -99,6 +101,7 @@ struct Heir {
 pub struct Zone {
     parts: Parts,
     logins: Logins,
+    gauge: Gauge,
     pass: Option<Pass>,
     last_ticks: Ticks,
     chores_at: Duration,
@@ -117,6 +120,7 @@ impl Zone {
         let mut zone = Self {
             parts: Parts::new(now, env, &start, site, seed),
             logins: Logins::default(),
+            gauge: Gauge::new(now, env.threads),
             pass: None,
             last_ticks: Ticks::default(),
             chores_at: now,
@@ -339,12 +343,13 @@ impl Zone {
 
     /// Ends the pass: leavers, ghosts, handoffs, saves, and a migration if one is due.
     pub fn finish_pass(&mut self) {
-        self.guard(self.parts.now, |Self { parts, logins, last_ticks, chores_at, moving_to, .. }| {
+        self.guard(self.parts.now, |Self { parts, logins, gauge, last_ticks, chores_at, moving_to, .. }| {
             if parts.now >= *chores_at {
                 *chores_at = parts.now + CHORE_INTERVAL;
                 logins.tend(parts);
                 publishing::tend_clients(parts, logins);
                 parts.do_chores();
+                parts.outbox.push(Event::Load(gauge.read(parts.now, &parts.simulation)));
                 parts.report_players();
             } else if parts.directory.is_publishing() {
                 parts.report_players();
@@ -363,6 +368,16 @@ impl Zone {
                 migration::send(server, parts, logins);
             }
         });
+    }
+
+    /// Takes the time that its shell has measured since the last call: on the zone itself, and on all its sessions.
+    pub fn add_time(&mut self, own: Duration, sessions: Duration) {
+        self.gauge.add(own, sessions);
+    }
+
+    /// How many players it has.
+    pub fn players(&self) -> usize {
+        self.parts.simulation.players().len()
     }
 
     /// Carries out an operator's order, and reports the players that it concerned.

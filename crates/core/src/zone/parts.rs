@@ -192,7 +192,13 @@ impl Parts {
     }
 
     pub(super) fn handle_directory(&mut self, directory: Arc<Directory>) {
-        self.border.handle_directory(&self.directory, &directory, &mut self.simulation);
+        let revision = |simulation: &Simulation| simulation.territory().revision_of(simulation.site().id());
+        let before = revision(&self.simulation);
+        self.simulation.set_layouts(&directory.layouts);
+        if revision(&self.simulation) != before {
+            self.border.announce_status();
+        }
+        self.border.handle_directory(&directory, &mut self.simulation);
         self.roster.handle_directory(directory.clone());
         self.directory = directory;
     }
@@ -365,7 +371,7 @@ impl Parts {
     /// before could still leave there, which is why this waits until none is left.
     fn is_emptied(&self) -> bool {
         let Self { simulation, checkpoints, directory, .. } = self;
-        simulation.site().is_retired()
+        simulation.territory().is_retired()
             && directory.world() == simulation.site().number()
             && !directory.is_publishing()
             && !simulation.switch().is_resettling()

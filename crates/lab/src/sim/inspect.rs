@@ -25,6 +25,18 @@ pub trait Inspect {
     /// The part of that which zones' own threads would take.
     fn zone_time(&self) -> Duration;
 
+    /// The real time that control has taken for its rounds, and for heartbeats.
+    fn control_time(&self) -> (Duration, Duration);
+
+    /// Of all heartbeats and their answers.
+    fn control_bytes(&self) -> usize;
+
+    /// How many pairs of zone servers have sent each other anything.
+    fn zone_links(&self) -> usize;
+
+    /// Sets the time that a zone is told it took for each player in a pass.
+    fn set_player_cost(&mut self, cost: Duration);
+
     /// Sets the chance that a group of sessions is held up for up to 100 ms before a piece of work.
     fn stall_threads(&mut self, chance: f64);
 
@@ -57,6 +69,23 @@ impl Inspect for Sim {
 
     fn zone_time(&self) -> Duration {
         self.records.stopwatch.total(Job::Zone)
+    }
+
+    fn control_time(&self) -> (Duration, Duration) {
+        (self.records.stopwatch.total(Job::Rounds), self.records.stopwatch.total(Job::Heartbeats))
+    }
+
+    fn control_bytes(&self) -> usize {
+        self.control.bytes()
+    }
+
+    fn zone_links(&self) -> usize {
+        let servers = self.zone_servers();
+        self.network.links().iter().filter(|(one, other)| servers.contains(one) && servers.contains(other)).count()
+    }
+
+    fn set_player_cost(&mut self, cost: Duration) {
+        self.processes.set_player_cost(cost);
     }
 
     fn stall_threads(&mut self, chance: f64) {

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use tickmesh_core::Epoch;
 use tickmesh_core::format::actor::{Address, to_micros};
+use tickmesh_core::format::layout::home_of;
 use tickmesh_core::format::ledger::Holder;
 use tickmesh_core::format::order::Order;
 use tickmesh_core::memory_store::MemoryStore;
 use tickmesh_core::zone::Owned;
-use tickmesh_wire::{EntityId, MAX_DATAGRAM_BYTES, Tick};
+use tickmesh_wire::{EntityId, MAX_DATAGRAM_BYTES, Tick, ZoneId};
+use tickmesh_world::Rect;
 
 use super::bots::Bots;
 use super::network::Network;
@@ -21,6 +23,9 @@ const MESSAGE_INTERVAL: Duration = Duration::from_millis(300);
 const LEDGER_INTERVAL: Duration = Duration::from_secs(5);
 /// With no faults, a stored message that is due takes effect well within this.
 const MESSAGE_PATIENCE: Duration = Duration::from_secs(1);
+
+/// More than an entity gets past a border before it is handed over.
+const STRAY_M: f32 = 12.0;
 
 /// The cluster that is checked.
 #[derive(Clone, Copy)]
@@ -54,6 +59,7 @@ impl Invariants {
     /// Returns what is broken, if anything is.
     pub(super) fn check(&mut self, cluster: Subject, setbacks: Vec<Setback>) -> Result<(), String> {
         check_owners(cluster)?;
+        check_ground(cluster)?;
         self.check_rows(cluster)?;
         check_setbacks(cluster, setbacks)?;
         if cluster.store.actors().handled_twice() > 0 {
@@ -151,6 +157,7 @@ impl Invariants {
         let stuck = cluster.store.actors().messages().find(|it| it.id.at_us < overdue_us && is_awaited(&it.to));
         zones
             .or(cluster.find_unpublished())
+            .or_else(|| find_misplaced(cluster))
             .or(doubled)
             .or(lost)
             .or(absent)
@@ -172,7 +179,8 @@ impl Subject<'_> {
         }
         let (world, cluster) = (self.worlds.open(current.pack).ok()?, self.store.cluster());
         let is_instance = |map: u16| world.maps.get(usize::from(map)).is_some_and(|map| map.instanced);
-        let listed = cluster.zones.iter().filter(|(_, placement)| !is_instance(placement.map)).map(|(&zone, _)| zone);
+        let listed =
+            cluster.zones.iter().filter(|(_, placement)| !is_instance(placement.map)).map(|(&zone, _)| home_of(zone));
         let (listed, wanted) =
             (BTreeSet::from_iter(listed), BTreeSet::from_iter(world.zones().map(|(_, area)| area.id)));
         let wrong =
@@ -202,6 +210,54 @@ fn check_owners(cluster: Subject) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Each zone that is split, with its ground and that of each of its parts.
+fn grounds(cluster: Subject) -> Vec<(ZoneId, Rect, Vec<(ZoneId, Rect)>)> {
+    let layouts = &cluster.store.cluster().layouts;
+    let current = cluster.store.publications().current().filter(|_| !layouts.is_empty());
+    let Some(world) = current.and_then(|version| cluster.worlds.open(version.pack).ok()) else { return Vec::new() };
+    let of_zone = |(_, area): (u16, &tickmesh_world::ZoneArea)| {
+        let plots = layouts.get(&area.id)?.plots(area.rect, cluster.network.now());
+        Some((area.id, area.rect, plots.into_iter().filter_map(|plot| Some((plot.id, plot.ground?))).collect()))
+    };
+    world.zones().filter_map(of_zone).collect()
+}
+
+/// Every point has exactly one owner: the parts lie within their zone, do not overlap, add up to it, and exist.
+fn check_ground(cluster: Subject) -> Result<(), String> {
+    let shared_m2 = |a: Rect, b: Rect| (a.max.min(b.max) - a.min.max(b.min)).max(Default::default()).element_product();
+    for (zone, whole, parts) in grounds(cluster) {
+        let mut unowned_m2 = shared_m2(whole, whole);
+        for (index, &(part, ground)) in parts.iter().enumerate() {
+            unowned_m2 -= shared_m2(ground, whole);
+            if parts[..index].iter().any(|&(other, theirs)| other == part || shared_m2(ground, theirs) > 0.0) {
+                return Err(format!("some of zone {zone} has two owners"));
+            } else if !cluster.store.cluster().zones.contains_key(&part) {
+                return Err(format!("some of zone {zone} belongs to part {part}, which has closed"));
+            }
+        }
+        if unowned_m2.abs() > shared_m2(whole, whole) * 1e-5 {
+            return Err(format!("{unowned_m2} square metres of zone {zone} have no owner"));
+        }
+    }
+    Ok(())
+}
+
+/// An entity that is with another part than the one whose ground it stands on, or a part that should have closed.
+fn find_misplaced(cluster: Subject) -> Option<String> {
+    let layouts = &cluster.store.cluster().layouts;
+    let grounds: BTreeMap<_, _> = grounds(cluster).into_iter().flat_map(|(.., parts)| parts).collect();
+    cluster.processes.zones().find_map(|(_, zone)| {
+        let layout = layouts.get(&home_of(zone.id())).filter(|layout| !layout.is_changing())?;
+        if !layout.parts().contains(&zone.id()) {
+            return Some(format!("part {} was merged, and has not closed", zone.id()));
+        }
+        let own = grounds.get(&zone.id())?;
+        let is_theirs = |it: &Owned| grounds.values().any(|ground| ground.distance_m(it.position) == 0.0);
+        let stray = zone.owned().find(|it| !it.is_absent && own.distance_m(it.position) > STRAY_M && is_theirs(it))?;
+        Some(format!("entity {} has stayed with part {}", stray.id, zone.id()))
+    })
 }
 
 fn check_setbacks(cluster: Subject, setbacks: Vec<Setback>) -> Result<(), String> {

@@ -25,9 +25,11 @@ use rand::RngExt;
 use serde::de::DeserializeOwned;
 use tickmesh_client::Config;
 use tickmesh_core::cluster::placement::Change;
+use tickmesh_core::cluster::shaping::Situation;
 use tickmesh_core::cluster::worlds::{WorldOutcome, WorldTask};
 use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::entity::saved_state;
+use tickmesh_core::format::layout::{Layout, home_of};
 use tickmesh_core::format::order::Order;
 use tickmesh_core::format::worlds::{Pending, Version};
 use tickmesh_core::game::{Game, Holder, Kind, SharedActor, Unique};
@@ -44,6 +46,7 @@ use self::invariants::{Invariants, Subject};
 use self::network::{Happening, Input, Network};
 use self::process::Processes;
 use self::records::Records;
+use self::stopwatch::Job;
 pub use self::witness::Sighting;
 use self::worlds::Worlds;
 #[doc(hidden)]
@@ -356,6 +359,9 @@ impl Sim {
 
     /// Ends a process as `kill -9` does.
     pub fn kill(&mut self, server: ServerId) {
+        if self.zone_servers().contains(&server) {
+            self.control.note_death(&self.network, server);
+        }
         self.processes.kill(server);
     }
 
@@ -407,6 +413,31 @@ impl Sim {
         if let Some(epoch) = self.store.cluster().zones.get(&zone).map(|placement| placement.epoch) {
             self.store.apply(Change::Aim { zone, epoch, target: Some(to) });
         }
+    }
+
+    /// Starts a split, as `admin split` does. Returns false if it has to wait for the change before.
+    pub fn split(&mut self, part: ZoneId) -> Result<bool, String> {
+        self.reshape(part, |situation, now| situation.split(now, part))
+    }
+
+    /// The same for `admin merge`.
+    pub fn merge(&mut self, part: ZoneId) -> Result<bool, String> {
+        self.reshape(part, |situation, now| situation.merge(now, part))
+    }
+
+    fn reshape(
+        &mut self,
+        part: ZoneId,
+        decide: impl FnOnce(&Situation, Duration) -> Result<Option<Layout>, String>,
+    ) -> Result<bool, String> {
+        let world = self.world();
+        let situation = Situation::new(self.store.cluster(), &world, self.settings, self.env.rules.is_elastic());
+        Ok(decide(&situation, self.now())?.is_some_and(|layout| self.store.reshape(home_of(part), &layout)))
+    }
+
+    /// The parts that a zone has just now, of which the first is the zone itself.
+    pub fn parts(&self, zone: ZoneId) -> Vec<ZoneId> {
+        self.store.cluster().zones.keys().copied().filter(|&part| home_of(part) == zone).collect()
     }
 
     /// Breaks things at random for `span`, heals everything, and demands that everyone is back and nothing is lost.
@@ -463,7 +494,9 @@ impl Sim {
             Happening::LateActorCommit(request) => _ = self.store.execute_for_actors(request),
             Happening::WorldTask(server, task) => self.do_world_task(server, task),
             Happening::Plan => {
-                self.control.plan(&mut self.network, &mut self.store, self.settings);
+                let world = self.world();
+                let Self { control, network, store, records, settings, .. } = self;
+                records.stopwatch.time(Job::Rounds, || control.plan(network, store, &world, *settings));
                 self.check_invariants();
             }
         }
@@ -497,7 +530,7 @@ impl Sim {
             let at = if matches!(input, Input::Wake) { until + Duration::from_micros(1) } else { until };
             network.schedule(at, Happening::At(id, input));
         } else if matches!(input, Input::Heartbeat) {
-            control.heartbeat(network, store, processes, id);
+            records.stopwatch.time(Job::Heartbeats, || control.heartbeat(network, store, processes, id));
         } else {
             processes.handle_input(network, store, bots, records, id, input);
         }

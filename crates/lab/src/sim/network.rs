@@ -1,15 +1,14 @@
 //! What happens when: the clock, and the messages and requests that are on their way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
+use tickmesh_core::cluster::bulletin::Bulletin;
 use tickmesh_core::cluster::worlds::{WorldOutcome, WorldTask};
 use tickmesh_core::format::actor_storage::{ActorReply, ActorRequest};
-use tickmesh_core::format::directory::Directory;
 use tickmesh_core::format::mesh::{Message, ZoneMessage};
 use tickmesh_core::format::storage::{Fence, Request};
 use tickmesh_core::memory_store::MemoryStore;
@@ -32,7 +31,7 @@ pub(super) enum Input {
     Drain,
     Datagram(SocketAddr, Vec<u8>),
     Message(ServerId, Message),
-    Directory(Arc<Directory>),
+    Bulletin(Bulletin),
     ZoneMessage(ZoneId, ZoneMessage),
     /// The answer to a request of the shared actors.
     ActorReply(u64, Option<ActorReply>),
@@ -62,6 +61,8 @@ pub(super) struct Network {
     /// By time, and then in the order of scheduling.
     agenda: BTreeMap<(Duration, u64), Happening>,
     scheduled: u64,
+    /// The pairs of servers that have had business, the lower first.
+    links: BTreeSet<(ServerId, ServerId)>,
     faults: Faults,
     rng: ChaCha20Rng,
 }
@@ -69,7 +70,7 @@ pub(super) struct Network {
 impl Network {
     pub(super) fn new(now: Duration, seed: u64) -> Self {
         let rng = ChaCha20Rng::seed_from_u64(seed);
-        Self { now, agenda: BTreeMap::new(), scheduled: 0, faults: Faults::default(), rng }
+        Self { now, agenda: BTreeMap::new(), scheduled: 0, links: BTreeSet::new(), faults: Faults::default(), rng }
     }
 
     pub(super) fn now(&self) -> Duration {
@@ -109,7 +110,12 @@ impl Network {
         self.agenda.insert((at, self.scheduled), happening);
     }
 
+    pub(super) fn links(&self) -> &BTreeSet<(ServerId, ServerId)> {
+        &self.links
+    }
+
     pub(super) fn send(&mut self, from: ServerId, to: ServerId, message: Message) {
+        self.links.insert((from.min(to), from.max(to)));
         for (delay, message) in self.faults.carry(self.now, (from, to), message, &mut self.rng) {
             self.schedule(self.now + delay, Happening::At(to, Input::Message(from, message)));
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::RngExt;
+use tickmesh_core::cluster::bulletin::Subscriber;
 use tickmesh_core::cluster::gateway::{CHORE_INTERVAL, Gateway, GatewayConfig};
 use tickmesh_core::format::directory::Report;
 use tickmesh_core::memory_store::MemoryStore;
@@ -18,6 +19,9 @@ use super::records::Records;
 use super::shell::{Shell, ZoneServer};
 use super::stopwatch::Job;
 
+/// What a zone is told that it took for each player in a pass, since a measured time would differ from run to run.
+const PLAYER_COST: Duration = Duration::from_micros(20);
+
 enum Role {
     Gateway(Box<Gateway>),
     Zone(Box<ZoneServer>),
@@ -25,6 +29,7 @@ enum Role {
 
 struct Process {
     role: Role,
+    subscriber: Subscriber,
     /// How far its clock is ahead.
     skew: Duration,
     frozen_until: Duration,
@@ -45,11 +50,16 @@ pub(super) struct Processes {
     env: Arc<Env>,
     running: BTreeMap<ServerId, Process>,
     started: u64,
+    player_cost: Duration,
 }
 
 impl Processes {
     pub(super) fn new(env: Arc<Env>) -> Self {
-        Self { env, running: BTreeMap::new(), started: 0 }
+        Self { env, running: BTreeMap::new(), started: 0, player_cost: PLAYER_COST }
+    }
+
+    pub(super) fn set_player_cost(&mut self, cost: Duration) {
+        self.player_cost = cost;
     }
 
     fn start(&mut self, network: &mut Network, role: impl FnOnce(ServerId, &mut Network) -> Role) -> ServerId {
@@ -57,7 +67,16 @@ impl Processes {
         let id = ServerId(self.started);
         let now = network.now();
         let skew = network.pick_skew();
-        self.running.insert(id, Process { role: role(id, network), skew, frozen_until: now, chores_at: now });
+        self.running.insert(
+            id,
+            Process {
+                role: role(id, network),
+                subscriber: Subscriber::default(),
+                skew,
+                frozen_until: now,
+                chores_at: now,
+            },
+        );
         network.schedule(now, Happening::At(id, Input::Wake));
         network.schedule(now, Happening::At(id, Input::Heartbeat));
         id
@@ -130,6 +149,10 @@ impl Processes {
         }
     }
 
+    pub(super) fn directory_hash(&self, id: ServerId) -> u64 {
+        self.running[&id].subscriber.hash()
+    }
+
     pub(super) fn zones(&self) -> impl Iterator<Item = (ServerId, &Zone)> {
         let servers = self.running.iter().filter_map(|(&id, process)| Some((id, process.zone_server()?)));
         servers.flat_map(|(id, server)| server.zones().map(move |zone| (id, zone)))
@@ -157,7 +180,17 @@ impl Processes {
             process.chores_at = now + CHORE_INTERVAL;
         }
         let start = records.stopwatch.start();
-        let mut shell = Shell { id, now, has_chores, env: &self.env, network, bots, records };
+        let mut shell = Shell {
+            id,
+            now,
+            has_chores,
+            env: &self.env,
+            subscriber: &mut process.subscriber,
+            player_cost: self.player_cost,
+            network,
+            bots,
+            records,
+        };
         let wake_at = match &mut process.role {
             Role::Gateway(gateway) => shell.run_gateway(gateway, input),
             Role::Zone(server) => shell.run_zone_server(server, input),

@@ -26,6 +26,7 @@ pub(super) fn run(sim: &mut Sim, span: Duration) -> Result<(), Broken> {
         sim.start_missing(zone_servers, gateways);
         break_something(sim);
         publish_something(sim);
+        reshape_something(sim);
     }
     sim.set_mishaps(0.0);
     sim.network.faults_mut().set_fails_firsts(false);
@@ -48,12 +49,25 @@ fn publish_something(sim: &mut Sim) {
     }
 }
 
+/// As an operator would, who is often refused.
+fn reshape_something(sim: &mut Sim) {
+    if !sim.env.rules.is_elastic() || !sim.network.faults().has_control(sim.now()) || sim.network.rng().random_bool(0.4)
+    {
+        return;
+    }
+    if let Some(part) = sim.store.cluster().zones.keys().copied().choose(sim.network.rng()) {
+        _ = if sim.network.rng().random_bool(0.55) { sim.split(part) } else { sim.merge(part) };
+    }
+}
+
 fn break_something(sim: &mut Sim) {
     let span = LONGEST_FAULT.mul_f64(sim.network.rng().random::<f64>().powi(2));
     let mut pick = || sim.processes.ids().choose(sim.network.rng());
     let (Some(one), Some(other)) = (pick(), pick()) else { return };
     match sim.network.rng().random_range(0..12) {
-        0 | 1 => sim.kill(one),
+        0 => sim.kill(one),
+        // With its machine, so that no connection closes.
+        1 => sim.processes.kill(one),
         2 => sim.terminate(one),
         3 | 4 => sim.freeze(one, span),
         5 => sim.part(one, None, span),

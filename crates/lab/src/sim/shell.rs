@@ -9,9 +9,11 @@ use std::time::Duration;
 use rand::rngs::ChaCha20Rng;
 use rand::{RngExt, SeedableRng};
 use tickmesh_core::actors::{Actors, Output};
+use tickmesh_core::cluster::bulletin::{Bulletin, Subscriber};
 use tickmesh_core::cluster::gateway::{Gateway, UPSTREAM_INTERVAL};
 use tickmesh_core::cluster::node::{Action, Node};
 use tickmesh_core::cluster::worlds::WorldTask;
+use tickmesh_core::format::directory::Directory;
 use tickmesh_core::hosting::Call;
 use tickmesh_core::zone::{Env, Zone};
 use tickmesh_wire::{ServerId, ZoneId};
@@ -42,12 +44,18 @@ pub(super) struct Shell<'a> {
     pub(super) now: Duration,
     pub(super) has_chores: bool,
     pub(super) env: &'a Arc<Env>,
+    pub(super) subscriber: &'a mut Subscriber,
+    pub(super) player_cost: Duration,
     pub(super) network: &'a mut Network,
     pub(super) bots: &'a mut Bots,
     pub(super) records: &'a mut Records,
 }
 
 impl Shell<'_> {
+    fn read(&mut self, bulletin: &Bulletin) -> Arc<Directory> {
+        self.subscriber.handle_bulletin(bulletin).expect("a directory decodes as it was encoded")
+    }
+
     /// Returns when to wake it next, unless it has exited.
     pub(super) fn run_gateway(&mut self, gateway: &mut Gateway, input: Input) -> Option<Duration> {
         let now = self.now;
@@ -58,7 +66,8 @@ impl Shell<'_> {
         match input {
             Input::Datagram(from, mut bytes) => gateway.handle_datagram(now, from, &mut bytes),
             Input::Message(from, message) => gateway.handle_message(now, from, message),
-            Input::Directory(directory) => {
+            Input::Bulletin(bulletin) => {
+                let directory = self.read(&bulletin);
                 gateway.handle_directory(&directory);
                 gateway.note_pack(directory.newest_world());
             }
@@ -89,7 +98,8 @@ impl Shell<'_> {
         }
         match input {
             Input::Message(from, message) => server.node.handle_message(now, from, message),
-            Input::Directory(directory) => {
+            Input::Bulletin(bulletin) => {
+                let directory = self.read(&bulletin);
                 server.actors.handle_directory(directory.clone());
                 server.node.handle_directory(now, directory);
             }
@@ -129,6 +139,7 @@ impl Shell<'_> {
             self.records.note_pass(self.id, zone);
             self.records.stopwatch.time(Job::Zone, || zone.finish_pass());
             self.records.count(&zone.take_tally());
+            zone.add_time(Duration::ZERO, self.player_cost * zone.players() as u32);
         }
     }
 
@@ -189,7 +200,7 @@ impl ZoneServer {
         let seed = ChaCha20Rng::seed_from_u64(ChaCha20Rng::from_seed(env.token_key).random::<u64>() ^ id.0).random();
         let actors = Actors::new(id, env.world.clone(), env.rules.clone(), seed);
         Self {
-            node: Node::new(id, id.to_string()),
+            node: Node::new(id, id.to_string()).with_threads(env.threads),
             actors,
             zones: BTreeMap::new(),
             calls: Vec::new(),

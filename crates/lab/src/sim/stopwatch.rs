@@ -11,13 +11,17 @@ pub(super) enum Job {
     Zone,
     /// The simulator's own notes, which are no part of a server.
     Notes,
+    /// Control's rounds.
+    Rounds,
+    /// Its answers to heartbeats.
+    Heartbeats,
 }
 
 /// It reads zero until it has a clock.
 #[derive(Default)]
 pub(super) struct Stopwatch {
     clock: Option<Box<dyn Fn() -> Duration>>,
-    totals: [Duration; 3],
+    totals: [Duration; 5],
 }
 
 impl Stopwatch {

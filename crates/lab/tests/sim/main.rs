@@ -4,6 +4,7 @@ mod abilities;
 mod arena;
 mod crowds;
 mod delivery;
+mod elastic;
 mod faults;
 mod handoff;
 mod limits_game;

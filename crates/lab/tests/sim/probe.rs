@@ -70,6 +70,7 @@ impl Game for Probe {
     type Message = u32;
 
     const MAX_COMMAND_BYTES: usize = 256 * 1024 - 64;
+    const ELASTIC: bool = true;
 
     fn kinds(&self) -> Vec<KindSpec> {
         vec![

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
+use tickmesh_core::format::storage::Fence;
 use tickmesh_core::format::storage::{NewInstance, Request};
 use tickmesh_core::format::worlds::{NO_MAP, Publications, Redrawing, Version};
 use tickmesh_wire::ZoneId;
@@ -95,8 +96,36 @@ async fn a_pack_comes_back_whole_until_it_is_unused_and_old(db: &Db) {
     assert!(worlds.pack_bytes(unused.id()).await.unwrap().is_empty());
 }
 
+async fn reshape(db: &Db, revision: u64, tree: serde_json::Value) -> bool {
+    let at = serde_json::json!({ "secs": 0, "nanos": 0 });
+    let layout = serde_json::json!({ "revision": revision, "changed_at": at, "held": 1, "tree": tree });
+    let layout = serde_json::from_value(layout).unwrap();
+    match db {
+        Db::Memory(store) => store.lock().unwrap().reshape(A.zone, &layout),
+        Db::Sql(store, ..) => store.cluster().reshape(A.zone, &layout).await.unwrap(),
+    }
+}
+
+async fn a_layout_follows_only_the_one_before_and_a_part_closes_only_once_it_is_in_none(db: &Db) {
+    let part = Fence { zone: ZoneId(A.zone.0 | 1 << 31), generation: 3 };
+    let whole = serde_json::json!({ "Part": A.zone });
+    let split =
+        serde_json::json!({ "Cut": { "axis": 0, "from": 5, "to": 5, "sides": [whole, { "Part": part.zone }] } });
+    assert!(
+        !reshape(db, 2, split.clone()).await && reshape(db, 1, split).await && !reshape(db, 1, whole.clone()).await
+    );
+    db.restart(part.zone, 0).await;
+    db.save(part, vec![row(CRATE, part, (1, 0, 1), "left")]).await;
+    for (is_merged, zones) in [(false, 3), (true, 2)] {
+        assert!(!is_merged || reshape(db, 2, whole.clone()).await);
+        db.ask(part, Request::CloseZone { world: WorldNumber::UNPUBLISHED, heir: A.zone }).await;
+        assert_eq!((maps(db).await.len(), db.save(A, Vec::new()).await.orphans.len()), (zones, is_merged.into()));
+    }
+}
+
 suite! {
     all [
+        a_layout_follows_only_the_one_before_and_a_part_closes_only_once_it_is_in_none
         a_removed_zone_stays_until_it_closes_and_its_heir_adopts_what_it_left
         an_entity_that_is_written_to_a_zone_which_has_closed_finds_another
         no_instance_opens_for_a_world_that_has_been_replaced

@@ -141,3 +141,21 @@ fn under_faults_no_wolf_or_pelt_is_lost_or_doubled() {
     println!("{total} pelts");
     assert!(total > 3 * seeds as i64, "only {total} pelts were taken");
 }
+
+#[test]
+fn a_sleeping_wolf_goes_with_its_ground_through_a_split_and_a_merge() {
+    let mut sim = start(
+        World::parse(
+            "level.builtin = 'field:400'\nmarkers = [{ name = 'wolf', position = [90, 0, 0] }]",
+            "den.toml".as_ref(),
+        )
+        .unwrap(),
+    );
+    let (zone, wolves) = (sim.world().maps[0].zones[0].id, sim.entities(WOLF));
+    for is_split in [true, false] {
+        assert_eq!(if is_split { sim.split(zone) } else { sim.merge(zone) }, Ok(true));
+        sim.run(ms(6_000)).unwrap();
+        let (_, owner) = sim.zones().find(|(_, part)| part.owned().any(|it| it.id == wolves[0])).unwrap();
+        assert_eq!((owner.id() != zone, owner.census().sleepers, sim.entities(WOLF)), (is_split, 1, wolves.clone()));
+    }
+}

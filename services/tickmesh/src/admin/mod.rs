@@ -22,7 +22,7 @@ use crate::remote::{Remote, RemoteFlags};
 use crate::table;
 
 const PAGE: i32 = 1_000;
-const ZONE_COLUMNS: &str = "name map server_id running players generation hop pinned target_server_id";
+const ZONE_COLUMNS: &str = "name map server_id running players generation hop pinned target_server_id tick_percent";
 const PLAYER_COLUMNS: &str = "character_id account_id name zone position netcode/round_trip_ms netcode/loss_down \
     netcode/loss_up netcode/buffer_ticks netcode/recent_corrections";
 
@@ -69,6 +69,10 @@ fn one(response: Response<impl Serialize>) -> Answer {
     Answer(to_json(response.into_inner()), None)
 }
 
+fn parts(response: Response<impl Serialize>) -> Answer {
+    Answer(to_json(response.into_inner()), Some(("zones", ZONE_COLUMNS)))
+}
+
 /// Fetches every page of a list, up to a limit.
 async fn all<R: Serialize>(
     (key, columns, limit): (&'static str, &'static str, usize),
@@ -108,7 +112,7 @@ async fn call(
         Verb::Servers => list!(
             admin.list_servers(ListServersRequest {}),
             "servers",
-            "id kind address load cordoned draining zones",
+            "id kind address load cordoned draining busy_percent zones",
             every
         ),
         Verb::Zones => list!(admin.list_zones(ListZonesRequest {}), "zones", ZONE_COLUMNS, every),
@@ -192,6 +196,8 @@ async fn call(
         Verb::MoveZone { zone, server } => one(admin
             .move_zone(MoveZoneRequest { zone: zone.clone(), server_id: server.clone().unwrap_or_default() })
             .await?),
+        Verb::Split { zone } => parts(admin.split_zone(SplitZoneRequest { zone: zone.clone() }).await?),
+        Verb::Merge { zone } => parts(admin.merge_zone(MergeZoneRequest { zone: zone.clone() }).await?),
         Verb::Drain { server } => one(admin.drain_server(DrainServerRequest { server_id: server.clone() }).await?),
         Verb::Cordon { server } | Verb::Uncordon { server } => {
             let cordoned = matches!(verb, Verb::Cordon { .. });
@@ -219,6 +225,8 @@ async fn call(
                 max_instances: changes.max_instances,
                 instances_per_player: changes.instances_per_player,
                 world_capacity: changes.world_capacity,
+                split_players: changes.split_players,
+                max_parts: changes.max_parts.map(Into::into),
             };
             if reset || settings != Settings::default() {
                 one(admin.update_settings(UpdateSettingsRequest { settings: Some(settings), reset }).await?)

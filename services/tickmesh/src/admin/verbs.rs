@@ -103,6 +103,10 @@ pub(super) enum Verb {
     },
     /// Move a running zone to a server and pin it there; with no server, unpin it
     MoveZone { zone: String, server: Option<String> },
+    /// Split a zone or one of its parts in two; it then stays split until it is merged
+    Split { zone: String },
+    /// Merge a part into the others; with the zone's own name, merge all its parts
+    Merge { zone: String },
     /// Move a server's zones or clients elsewhere, and give it no more
     Drain { server: String },
     /// Give a server no new zones or clients

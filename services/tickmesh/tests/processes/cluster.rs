@@ -88,6 +88,22 @@ fn a_killed_or_frozen_zone_server_and_a_killed_gateway_need_no_new_login() {
 
 #[test]
 #[ignore = "needs TICKMESH_TEST_DATABASE"]
+fn an_operator_splits_and_merges_a_zone_with_nobody_noticing() {
+    let site = Site::new();
+    let (control, replica, _zones, _gateways) = site.start(2, 1);
+    let (bots, before) = (control.bots(12, "--script walk"), control.list("zones").len());
+    let parts = control.admin("split north-west")["zones"].clone();
+    assert_eq!([&parts[0]["name"], &parts[1]["name"]], ["north-west", "north-west/2"]);
+    assert!(parts[1]["running"] == true && parts[1]["ground"] != parts[0]["ground"], "{parts}");
+    assert_eq!((control.list("zones").len(), replica.metric("control_parts")), (before + 1, 2.0));
+    assert!(control.try_admin("merge south-east").unwrap_err().contains("it is not split"));
+    control.admin("merge north-west/2");
+    assert_eq!(control.list("zones").len(), before);
+    assert_eq!(counts(&bots.report(), ["connected", "disconnects", "corrections"]), [12, 0, 0]);
+}
+
+#[test]
+#[ignore = "needs TICKMESH_TEST_DATABASE"]
 fn ten_logins_race_over_two_gateways_and_one_avatar_is_left() {
     let site = Site::new();
     let (control, _replica, _zones, gateways) = site.start(2, 2);

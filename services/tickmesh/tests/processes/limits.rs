@@ -57,6 +57,13 @@ impl MeshService for StandIn {
         std::future::pending().await
     }
 
+    async fn attend(
+        &self,
+        _: Request<tickmesh_proto::mesh::AttendRequest>,
+    ) -> Result<Response<tickmesh_proto::mesh::AttendResponse>, Status> {
+        std::future::pending().await
+    }
+
     async fn obey(&self, request: Request<ObeyRequest>) -> Result<Response<ObeyResponse>, Status> {
         let Ok(Order::Report(one)) = format::decode(&request.get_ref().order) else {
             return std::future::pending().await;

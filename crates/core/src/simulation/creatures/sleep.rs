@@ -38,7 +38,7 @@ fn has_cause_to_wake(simulation: &Simulation, creature: &Entity, radius_m: f32) 
         || !creature.watchers.is_empty()
         || creature.status.as_ref().is_some_and(|status| status.is_counting())
         || creature.motion.ride.is_some()
-        || simulation.site.next_owner(position).is_some()
+        || simulation.territory.next_owner(position).is_some()
         || simulation.creatures.players.near(position, radius_m).next().is_some()
 }
 

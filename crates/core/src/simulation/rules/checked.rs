@@ -50,6 +50,7 @@ pub struct Rules {
     meshes: Arc<Meshes>,
     max_command_bytes: usize,
     commands_per_second: u32,
+    is_elastic: bool,
 }
 
 impl Rules {
@@ -93,6 +94,7 @@ impl Rules {
             unknown: KindSpec::prop(Kind(""), Shape::None),
             max_command_bytes: G::MAX_COMMAND_BYTES,
             commands_per_second: G::COMMANDS_PER_SECOND.max(1),
+            is_elastic: G::ELASTIC,
         })
     }
 
@@ -294,6 +296,12 @@ impl Rules {
 
     pub(crate) fn max_command_bytes(&self) -> usize {
         self.max_command_bytes
+    }
+
+    /// Whether its zones may be split.
+    #[doc(hidden)]
+    pub fn is_elastic(&self) -> bool {
+        self.is_elastic
     }
 
     pub(crate) fn commands_per_second(&self) -> u32 {

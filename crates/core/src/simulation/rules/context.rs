@@ -64,15 +64,12 @@ impl<'a, G: Game> Context<'a, G> {
         self.simulation.surroundings(self.simulation.tick.0 as f64)
     }
 
-    /// The map's markers of this name that are in this zone.
+    /// The map's markers of this name that are in this zone, or in this part of it.
     pub fn markers(&self, name: &str) -> Vec<Vec3> {
         let known = self.world().maps.iter().flat_map(|map| &map.markers);
         self.simulation.mistakes.note_unknown("marker", name, known.map(|marker| marker.name.as_str()));
         let markers = self.map().markers.iter().filter(|marker| marker.name == name);
-        markers
-            .map(|marker| marker.position)
-            .filter(|&position| self.simulation.site.zone_at(position) == self.simulation.site.id())
-            .collect()
+        markers.map(|marker| marker.position).filter(|&position| self.simulation.territory.owns(position)).collect()
     }
 
     /// The marker that an entity or a ghost was [placed](super::KindSpec::placed) at.

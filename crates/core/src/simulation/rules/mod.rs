@@ -96,6 +96,9 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// those acts on its movement, so a cheat could claim to be one. A world with platforms, water, ladders or
     /// crouching refuses it all the same.
     const ADMITS_RELEASE_1: bool = false;
+    /// Whether a busy zone may be split into parts, which run on several servers. The rules then meet a border anywhere,
+    /// and [`Self::tick`] runs in each part. [`Self::populate`] still runs once for the whole zone.
+    const ELASTIC: bool = false;
 
     /// Every kind of entity. The first is the player's, and must be a character.
     /// Between releases that run side by side, add kinds and fields only at the end.
@@ -162,7 +165,8 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// since this runs again for zones that a cut-over redraws. A publish runs it only on ground that had no zone.
     fn populate(&self, cx: &mut Context<Self>) {}
 
-    /// A zone starts, or restarts after a crash, with its persistent entities in place. A migration is not a start.
+    /// A zone starts, or restarts after a crash, with its persistent entities in place. A migration is not a start,
+    /// and neither is a split.
     fn start(&self, cx: &mut Context<Self>) {}
 
     /// A zone has gone over to a world that was published, in place of `before`. Over the next ticks its entities

@@ -15,6 +15,7 @@ use crate::format;
 use crate::format::actor::{Address, Body, MAX_MESSAGE_BYTES, Refusal};
 use crate::format::actor_storage::{Cursor, Fact, Page, Query, StoredPlayer, StoredRow};
 use crate::format::entity::Saved;
+use crate::format::layout::home_of;
 use crate::format::ledger::{Holder, is_name};
 use crate::format::news::{MAX_LINE_BYTES, NewsItem, TopicId};
 use crate::format::payment::{Balances, Payment};
@@ -270,7 +271,7 @@ fn to_entry<T: DeserializeOwned>(StoredRow { cursor, value }: &StoredRow) -> Res
 
 fn to_info(StoredPlayer { id, account, name, zone }: StoredPlayer, world: &World) -> PlayerInfo {
     let zone = zone.map(|(zone, map)| {
-        let fixed = world.zones().find(|(_, area)| area.id == zone).map(|(_, area)| &area.name);
+        let fixed = world.zones().find(|(_, area)| area.id == home_of(zone)).map(|(_, area)| &area.name);
         fixed.or(world.maps.get(usize::from(map)).map(|map| &map.name)).cloned().unwrap_or_default()
     });
     PlayerInfo { id, account, name, zone }
