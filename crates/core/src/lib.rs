@@ -15,6 +15,7 @@ pub mod game;
 pub mod hosting;
 pub mod memory_store;
 mod persistence;
+pub mod replay;
 pub mod session;
 mod simulation;
 pub mod tally;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// What each part may use beside `format`, `hosting` and `tally`, and only ever a part that is listed before it.
-const USES: [(&str, &[&str]); 13] = [
+const USES: [(&str, &[&str]); 14] = [
     ("format", &[]),
     ("tally", &[]),
     ("hosting", &[]),
@@ -13,11 +13,12 @@ const USES: [(&str, &[&str]); 13] = [
     ("session", &["frame"]),
     ("border", &["frame", "simulation"]),
     ("persistence", &["simulation"]),
+    ("replay", &["frame", "simulation", "persistence"]),
     ("actors", &["simulation"]),
     ("zone", &["frame", "simulation", "session", "border", "persistence"]),
     ("cluster", &[]),
     ("memory_store", &["simulation", "persistence", "cluster"]),
-    ("game", &["frame", "simulation", "session", "persistence", "actors", "zone", "cluster", "memory_store"]),
+    ("game", &["frame", "simulation", "session", "persistence", "replay", "actors", "zone", "cluster", "memory_store"]),
 ];
 
 /// Each file's part, path and text, without tests.

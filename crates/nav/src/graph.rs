@@ -1,5 +1,6 @@
 //! Reads a mesh: where a position is on it, what lies beside a floor, and how far a straight line gets.
 
+use serde::{Deserialize, Serialize};
 use glam::{Vec2, Vec3};
 use rustc_hash::FxHashMap;
 
@@ -15,7 +16,7 @@ const ABOVE_M: f32 = 1.0;
 const ROUNDING: f32 = 0.02;
 
 /// One rectangle of a mesh.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub(crate) tile: u32,
     pub(crate) floor: u32,

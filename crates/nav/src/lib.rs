@@ -20,4 +20,4 @@ pub use graph::{Graph, Node, Patch, Portal, Spot};
 pub use mesh::Mesh;
 pub use route::{Progress, Route};
 pub use search::{Outcome, Search};
-pub use ways::Ways;
+pub use ways::{Changes, Ways};

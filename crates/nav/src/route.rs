@@ -1,5 +1,6 @@
 //! A way as a line of corners, and the steering that follows it.
 
+use serde::{Deserialize, Serialize};
 use glam::{Vec2, Vec3, Vec3Swizzles};
 use smallvec::SmallVec;
 
@@ -20,7 +21,7 @@ pub enum Progress {
     Arrived,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Corner {
     position: Vec3,
     /// Along the route to its end.
@@ -28,7 +29,7 @@ struct Corner {
 }
 
 /// A way that is being followed.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Route {
     /// The end first. The last is the one that has just been passed.
     corners: SmallVec<[Corner; 2]>,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use glam::Vec3;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use tickmesh_world::{Footing, Surroundings};
 
 use crate::graph::{Graph, Node, Spot};
@@ -23,7 +24,26 @@ pub struct Ways {
     version: u32,
 }
 
+/// All of a [`Ways`] but its mesh.
+#[derive(Serialize, Deserialize)]
+pub struct Changes {
+    tiles: FxHashMap<u32, Tile>,
+    stale: VecDeque<u32>,
+    joined: FxHashMap<u32, u32>,
+    version: u32,
+}
+
 impl Ways {
+    /// As another zone had it.
+    pub fn with_changes(mesh: Arc<Mesh>, Changes { tiles, stale, joined, version }: Changes) -> Self {
+        Self { mesh, changes: tiles, stale, joined, version }
+    }
+
+    /// A copy of them.
+    pub fn changes(&self) -> Changes {
+        Changes { tiles: self.changes.clone(), stale: self.stale.clone(), joined: self.joined.clone(), version: self.version }
+    }
+
     /// With no change yet.
     pub fn new(mesh: Arc<Mesh>) -> Self {
         Self { mesh, changes: FxHashMap::default(), stale: VecDeque::new(), joined: FxHashMap::default(), version: 0 }

@@ -18,7 +18,7 @@ use crate::format::storage::{NewInstance, Request, Row};
 use crate::format::travel::{Destination, TravelFailure};
 use crate::format::{self, Settings};
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, Simulation, travel};
+use crate::simulation::{Entity, Simulation, Change, Recorded};
 use crate::tally::Count;
 
 /// How often the database is asked to open an instance that is not up yet.
@@ -37,7 +37,7 @@ impl Border {
         &mut self,
         now: Duration,
         settings: &Settings,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Vec<Departure> {
         let mut departures = self.tend_journeys(now, settings, simulation, outbox);
@@ -57,7 +57,7 @@ impl Border {
         &mut self,
         now: Duration,
         settings: &Settings,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Vec<Departure> {
         let mut departures = Vec::new();
@@ -93,7 +93,7 @@ impl Border {
             }
         }
         for Departure { id, zone } in overdue {
-            travel::fail_journey(simulation, id, zone, TravelFailure::TimedOut);
+            simulation.apply(Change::FailJourney(id, zone, TravelFailure::TimedOut));
         }
         departures
     }
@@ -127,7 +127,7 @@ impl Border {
         from: ZoneId,
         handoff: Handoff,
         readiness: Readiness,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         if handoff.id == EntityId(0) {
@@ -153,7 +153,7 @@ impl Border {
             return self.refuse(now, from, handoff, outbox);
         }
         let avatar = player.as_ref().map(|player| (handoff.id, player.session, player.avatar.clone()));
-        if travel::arrive(simulation, entities, avatar, world) {
+        if simulation.arrive(entities, avatar, world) {
             self.arrivals.extend(player.map(|player| (handoff.id, player)));
         }
     }

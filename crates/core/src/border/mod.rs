@@ -22,13 +22,13 @@ use crate::format::directory::Directory;
 use crate::format::effect::{Announcement, NOBODY, Post};
 use crate::format::mesh::{MAX_HOPS, ZoneMessage};
 use crate::format::packets::UpPacket;
-use crate::format::peer::{Handoff, Mail, PeerMessage, Status};
+use crate::format::peer::{GhostNews, Handoff, Mail, PeerMessage, Status};
 use crate::format::player::PlayerImage;
 use crate::format::storage::Row;
 use crate::format::zone::{PeersImage, PostsImage};
 use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox};
-use crate::simulation::{MAX_QUEUED, Simulation, courses};
+use crate::simulation::{MAX_QUEUED, Simulation, Change, Recorded};
 
 /// Events in a crowd that one neighbour is told of in a pass.
 const MAX_CLAMOUR: usize = 1_024;
@@ -149,14 +149,14 @@ impl Border {
         self.trail(id).into_iter().chain(ghost.map(|ghost| ghost.zone)).find(|&zone| self.is_placed(zone))
     }
 
-    pub(crate) fn handle_directory(&mut self, directory: &Arc<Directory>, simulation: &mut Simulation) {
+    pub(crate) fn handle_directory(&mut self, directory: &Arc<Directory>, simulation: &mut Recorded) {
         for zone in self.peers.handle_directory(directory.clone()) {
             // A later part may get its id.
             self.whereabouts.forget_trails_to(zone);
             // An instance acknowledges all that it takes before it closes, so the rest can go another way.
             for mail in self.peers.forget(zone) {
                 match mail {
-                    Mail::Post(to, post) => simulation.handle_post(to, post),
+                    Mail::Post(to, post) => simulation.apply(Change::Post(to, post)),
                     Mail::Handoff(handoff) => self.abandon(handoff),
                     Mail::Door(..) | Mail::NamedDoor(..) => {}
                 }
@@ -184,7 +184,7 @@ impl Border {
         now: Duration,
         mut message: PeerMessage,
         readiness: Readiness,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
         is_pinned: impl Fn(EntityId) -> bool,
     ) {
@@ -198,30 +198,30 @@ impl Border {
         }
         message.sought.retain(|&id| simulation.scene().own(id).is_some());
         if let Some(status) = &message.status
+            && !status.courses.is_empty()
             && status.world == simulation.site().number()
             && simulation.territory().neighbours().iter().any(|neighbour| neighbour.id == from)
         {
-            courses::learn(simulation, &status.courses);
+            simulation.apply(Change::Courses(status.courses.clone()));
         }
         for handoff in self.peers.handle_message(now, &mut message) {
             self.release(handoff, from);
         }
-        for sighting in message.ghosts.seen {
+        let GhostNews { seen, gone, audiences, .. } = message.ghosts;
+        for sighting in &seen {
             simulation.fence(sighting.id, sighting.epoch.generation, &is_pinned);
-            let audience = message.ghosts.audiences.get(&sighting.id);
-            simulation.handle_sighting(from, sighting, audience);
         }
-        for (id, epoch) in message.ghosts.gone {
-            simulation.handle_ghost_gone(id, epoch);
+        if !seen.is_empty() || !gone.is_empty() {
+            simulation.apply(Change::Ghosts(from, seen, audiences, gone));
         }
         for mail in message.mail {
             match mail {
-                Mail::Post(to, post) => simulation.handle_post(to, post),
+                Mail::Post(to, post) => simulation.apply(Change::Post(to, post)),
                 Mail::Handoff(handoff) => self.handle_handoff(now, from, handoff, readiness, simulation, outbox),
-                Mail::Door(door, is_open) => simulation.set_door(door, is_open),
+                Mail::Door(door, is_open) => simulation.apply(Change::Door(door, is_open)),
                 Mail::NamedDoor(name, is_open) => {
                     if let Some(door) = simulation.site().map().doors.iter().position(|door| door.name == name) {
-                        simulation.set_door(door as u16, is_open);
+                        simulation.apply(Change::Door(door as u16, is_open));
                     }
                 }
             }
@@ -232,7 +232,7 @@ impl Border {
                 self.whereabouts.leave_trail(now, player, from);
             }
             for (_, post) in self.whereabouts.end_searches(Duration::ZERO, |sought| sought == player) {
-                simulation.handle_post(player, post);
+                simulation.apply(Change::Post(player, post));
             }
         }
     }
@@ -243,7 +243,7 @@ impl Border {
         now: Duration,
         to: EntityId,
         post: Post,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         match self.owner_of(to, simulation) {
@@ -256,7 +256,7 @@ impl Border {
             }
             None => {}
         }
-        simulation.handle_undelivered(to, post.effect);
+        simulation.apply(Change::Undelivered(to, post.effect));
     }
 
     pub(crate) fn send_to_zone(&mut self, zone: ZoneId, post: Post, outbox: &mut Outbox) {
@@ -328,12 +328,12 @@ impl Border {
     }
 
     /// Asks again for the players who are looked for, and gives up on those who have not been found by a time.
-    pub(crate) fn tend_searches(&mut self, time: Duration, simulation: &mut Simulation) {
+    pub(crate) fn tend_searches(&mut self, time: Duration, simulation: &mut Recorded) {
         for (to, post) in self.whereabouts.end_searches(time, |player| simulation.players().contains(player)) {
             if simulation.scene().own(to).is_some() {
-                simulation.handle_post(to, post);
+                simulation.apply(Change::Post(to, post));
             } else {
-                simulation.handle_undelivered(to, post.effect);
+                simulation.apply(Change::Undelivered(to, post.effect));
             }
         }
         for player in self.whereabouts.sought() {

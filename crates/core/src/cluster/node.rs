@@ -19,6 +19,7 @@ use crate::format::mesh::{MAX_HOPS, Message, ZoneMessage};
 use crate::format::news::News;
 use crate::format::storage::{Fence, Request};
 use crate::format::worlds::Followers;
+use crate::hosting::excerpt::Excerpt;
 use crate::hosting::{Call, Caller, Event, Input, LoadedWorld, Start};
 use crate::tally::{Count, Tally};
 
@@ -68,6 +69,8 @@ pub enum Action {
     World(WorldTask),
     /// Have shared actors go over to this world.
     Switch(LoadedWorld),
+    /// Write a recording of a zone to a file.
+    Keep(ZoneId, Box<Excerpt>),
     /// Tell the operator.
     Warn(ZoneId, String),
 }
@@ -431,6 +434,7 @@ impl Node {
             (Event::Wake(actors), _) => self.wake(actors),
             (Event::News(news), _) => self.publish(now, news),
             (Event::Warn(text), _) => self.actions.push(Action::Warn(zone, text)),
+            (Event::Recorded(excerpt), _) => self.actions.push(Action::Keep(zone, excerpt)),
             (_, None) => {}
             (Event::Players(players, followers), Some(hosted)) => {
                 hosted.followers = followers;

@@ -26,6 +26,7 @@ pub(crate) mod peer;
 pub(crate) mod placement;
 pub(crate) mod player;
 pub mod question;
+pub mod recording;
 pub(crate) mod records;
 mod settings;
 pub(crate) mod status;

@@ -32,13 +32,13 @@ pub(crate) struct Placed {
 }
 
 /// Which entity stands at which marker of one world, on the maps that always run.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Placements {
     markers: FxHashMap<EntityId, MarkerIndex>,
     retired: FxHashSet<EntityId>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct MarkerIndex {
     map: u16,
     marker: usize,

@@ -10,7 +10,7 @@ use tickmesh_wire::schema::Value;
 use tickmesh_wire::{DropReason, Tick, TickRate};
 
 /// Above what an entity's history holds at the highest tick rate.
-const MAX_RECORDS: usize = 256;
+pub(crate) const MAX_RECORDS: usize = 256;
 
 /// An entity's state at one tick. It is the same in every zone that has it, so baselines survive a handoff.
 #[derive(Debug, Default, Clone, PartialEq)]

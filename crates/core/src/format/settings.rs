@@ -38,6 +38,9 @@ pub struct Settings {
     /// The most parts that an elastic zone has. With one, none is split.
     #[serde(skip_serializing_if = "is_usual_max_parts")]
     pub max_parts: u16,
+    /// The most memory that one zone's recording takes. Zero turns recording off.
+    #[serde(skip_serializing_if = "is_usual_recording_mib")]
+    pub recording_mib: u16,
 }
 
 impl Default for Settings {
@@ -55,6 +58,7 @@ impl Default for Settings {
             world_capacity: 0,
             split_players: 0,
             max_parts: 16,
+            recording_mib: 24,
         }
     }
 }
@@ -67,10 +71,14 @@ fn is_usual_max_parts(parts: &u16) -> bool {
     *parts == Settings::default().max_parts
 }
 
+fn is_usual_recording_mib(mib: &u16) -> bool {
+    *mib == Settings::default().recording_mib
+}
+
 impl Settings {
     /// Finds a value out of range.
     pub fn check(&self) -> Result<(), String> {
-        let ranges: [(&str, u128, u128, u128); 12] = [
+        let ranges: [(&str, u128, u128, u128); 13] = [
             ("the buffer depth in ticks", self.buffer_ticks.into(), 0, 16),
             ("the rewind limit in milliseconds", self.max_rewind.as_millis(), 0, 1_500),
             ("the crowd limit", self.crowd_limit.into(), 1, 1_024),
@@ -83,6 +91,7 @@ impl Settings {
             ("the world capacity", self.world_capacity.into(), 0, 1_000_000),
             ("the number of players to split at", self.split_players.into(), 0, 50_000),
             ("the limit on a zone's parts", self.max_parts.into(), 1, 64),
+            ("the size of a recording in MiB", self.recording_mib.into(), 0, 1_024),
         ];
         match ranges.into_iter().find(|(_, value, low, high)| !(low..=high).contains(&value)) {
             Some((name, value, low, high)) => Err(format!("{name} is {value}; give {low} to {high}")),

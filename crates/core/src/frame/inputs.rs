@@ -1,5 +1,6 @@
 //! What players do in a pass.
 
+use serde::{Deserialize, Serialize};
 use bytes::Bytes;
 use tickmesh_wire::crowd::Aim;
 use tickmesh_wire::input::Input;
@@ -82,14 +83,19 @@ pub(crate) enum Step {
 pub(crate) struct Sight {
     /// Of the newest snapshot that it was sent.
     pub(crate) sent_tick: Tick,
-    /// Its round trip and its buffered inputs.
+    /// Its round trip and its buffered inputs, in whole [`Self::LAG_STEPS`].
     pub(crate) lag_ticks: f32,
     /// Ticks that it has missed, and may make up.
     pub(crate) banked_ticks: u16,
 }
 
+impl Sight {
+    /// Of a tick. A finer lag would change with every move, and fill a recording.
+    pub(crate) const LAG_STEPS: f32 = 4.0;
+}
+
 /// A client's word for where it drew an entity.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Aiming {
     pub(crate) aim: Aim,
     /// How much later than the near tier it can have drawn that entity.

@@ -7,6 +7,7 @@ mod tree;
 
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use rustc_hash::FxHashMap;
 use tickmesh_wire::ability::Status;
@@ -70,7 +71,7 @@ pub(crate) struct Glance {
 }
 
 /// The last order to a client to be where its entity is.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Snap {
     pub(crate) number: u8,
     pub(crate) cause: SnapCause,

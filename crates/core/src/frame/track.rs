@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use glam::{Quat, Vec3};
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::entity::{HISTORY, Transform};
 use tickmesh_wire::motion::Stance;
 use tickmesh_wire::{Tick, TickRate};
 use tickmesh_world::MAX_PLATFORM_SPEED_M_S;
 
-use crate::format::records::{Record, Records};
+use crate::format::records::{MAX_RECORDS, Record, Records};
 
 /// With fewer records than this in its history, an entity is taken to be mostly at rest.
 const FEW_RECORDS: usize = 8;
@@ -23,7 +24,8 @@ struct Entry {
 /// Records in order of tick, for at least the time of [`HISTORY`]. There is none for a tick at which nothing changed.
 ///
 /// A clone shares the records. Each cell is written once, so a frame's clone reads on while the zone adds to its own.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(from = "ExactTrack", into = "ExactTrack")]
 pub(crate) struct Track {
     cells: Arc<[OnceLock<Entry>]>,
     end: usize,
@@ -46,6 +48,28 @@ impl Clone for Track {
         self.end = source.end;
         self.fields_since = source.fields_since;
         self.longest_step_m = source.longest_step_m;
+    }
+}
+
+/// With its room to spare, which decides when old records go.
+#[derive(Serialize, Deserialize)]
+struct ExactTrack(Vec<Records>, u16, Tick, f32);
+
+impl From<Track> for ExactTrack {
+    fn from(track: Track) -> Self {
+        let pieces = track.cells().chunks(MAX_RECORDS);
+        let pieces = pieces.map(|cells| Records(cells.iter().map(|cell| filled(cell).record.clone()).collect()));
+        Self(pieces.collect(), track.cells.len() as u16, track.fields_since, track.longest_step_m)
+    }
+}
+
+impl From<ExactTrack> for Track {
+    fn from(ExactTrack(pieces, room, fields_since, longest_step_m): ExactTrack) -> Self {
+        let mut track = Self { cells: (0..room).map(|_| OnceLock::new()).collect(), ..Self::default() };
+        for records in pieces {
+            track.extend(records, TickRate::default());
+        }
+        Self { fields_since, longest_step_m, ..track }
     }
 }
 

@@ -15,7 +15,7 @@ use self::ledger::Ledger;
 use crate::cluster::placement::{Change, Cluster, ServerRow};
 use crate::format::Epoch;
 use crate::format::directory::{Placement, Report};
-use crate::format::layout::{Layout, home_of};
+use crate::format::layout::{Layout, Layouts, home_of};
 use crate::format::ledger::{Balance, Holder, Outcome, Transfer};
 use crate::format::placement::Placements;
 use crate::format::storage::{
@@ -57,6 +57,13 @@ impl MemoryStore {
             let new = Placement { map, server: None, epoch: Epoch::default(), target: None };
             self.cluster.zones.entry(zone).or_insert(new).map = map;
         }
+    }
+
+    /// Adds a zone or a part that has run before.
+    pub(crate) fn add_populated_zone(&mut self, zone: ZoneId, map: u16, layouts: &Layouts) {
+        self.add_zones([(zone, map)]);
+        self.populated.push(zone);
+        self.cluster.layouts.clone_from(layouts);
     }
 
     /// The versions of the world.
@@ -112,13 +119,17 @@ impl MemoryStore {
 
     /// Makes a character that has not played yet.
     pub fn create_character(&mut self, account: &str, name: &str, first_state: Option<Bytes>) -> EntityId {
-        let id = EntityId(self.names.len() as u64 + 1);
-        self.names.insert(id, (account.into(), name.into()));
-        self.rows.insert(id, Row { id, ..Row::default() });
+        let id = EntityId(self.names.last_key_value().map_or(0, |(last, _)| last.0) + 1);
+        self.restore_character(id, account, name);
         if let Some(state) = first_state {
             self.first_states.insert(id, state);
         }
         id
+    }
+
+    pub(crate) fn restore_character(&mut self, id: EntityId, account: &str, name: &str) {
+        self.names.insert(id, (account.into(), name.into()));
+        self.rows.insert(id, Row { id, ..Row::default() });
     }
 
     /// Every saved entity.

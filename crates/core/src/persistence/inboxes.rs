@@ -16,7 +16,7 @@ use crate::format::effect::Effect;
 use crate::format::payment::Pending;
 use crate::format::storage::{Poll, Polled, Reply, Request};
 use crate::hosting::{Outbox, STORE_PATIENCE, catch_panic};
-use crate::simulation::{Simulation, contacts, views};
+use crate::simulation::{Simulation, Change, Recorded};
 
 /// News of a message or a view may be lost, so everything is asked for this often.
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -121,7 +121,7 @@ impl Inboxes {
         &mut self,
         now: Duration,
         reply: Option<Reply>,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         let Some(asked) = self.asked.take() else { return };
@@ -131,14 +131,14 @@ impl Inboxes {
         };
         self.entities.extend(others);
         for (player, balances) in balances {
-            simulation.affect(player, Effect::Balances(balances));
+            simulation.apply(Change::Affect(player, Effect::Balances(balances)));
         }
         for (address, actor) in actors {
-            views::show_stored(simulation, &address, &actor);
+            simulation.apply(Change::ShowActor(address.clone(), actor.clone()));
         }
         for address in &asked.actors {
             if simulation.views().version(address).is_none() {
-                views::show_stored(simulation, address, &StoredActor::default());
+                simulation.apply(Change::ShowActor(address.clone(), StoredActor::default().clone()));
             }
         }
         let is_cut = messages.len() >= MAX_LOADED;
@@ -161,8 +161,8 @@ impl Inboxes {
 }
 
 /// A message that makes the rules panic is refused as the zone stops, or it would stop the next run too.
-fn deliver(id: EntityId, message: StoredMessage, simulation: &mut Simulation, outbox: &mut Outbox) -> bool {
-    catch_panic(|| contacts::deliver(simulation, id, message.clone())).unwrap_or_else(|text| {
+fn deliver(id: EntityId, message: StoredMessage, simulation: &mut Recorded, outbox: &mut Outbox) -> bool {
+    catch_panic(|| simulation.deliver(id, message.clone())).unwrap_or_else(|text| {
         outbox.ask_store(Request::Refuse(Box::new(message)));
         std::panic::resume_unwind(Box::new(text))
     })

@@ -34,7 +34,7 @@ use crate::format::layout::home_of;
 use crate::format::storage::{Checkpoint, Checkpointed, Doors, MAX_PIECE_BYTES, Request, Row};
 use crate::format::zone::SaverImage;
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, Simulation, markers, switch};
+use crate::simulation::{Entity, Simulation, Change, Recorded};
 use crate::tally::Count;
 
 /// A creature that has only moved is saved once in so many rounds, since thousands may roam.
@@ -117,7 +117,7 @@ impl Checkpoints {
     pub(crate) fn save_leaver(
         &mut self,
         id: EntityId,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Option<Row> {
         let row = Row { session: None, zone_generation: 0, ..self.row_of(id, simulation, outbox)? };
@@ -144,22 +144,22 @@ impl Checkpoints {
     }
 
     /// Saves and removes the entities whose markers the world lacks.
-    pub(crate) fn retire_entities(&mut self, simulation: &mut Simulation, outbox: &mut Outbox) {
+    pub(crate) fn retire_entities(&mut self, simulation: &mut Recorded, outbox: &mut Outbox) {
         let own = simulation.scene().iter_all_own().map(|entity| entity.id);
         let retired = own.filter(|&id| simulation.site().placements().is_retired(id)).collect();
         self.put_away(retired, simulation, outbox);
     }
 
     /// Leaves entities to the database, from where a zone takes them once they have a place.
-    pub(crate) fn put_away(&mut self, ids: Vec<EntityId>, simulation: &mut Simulation, outbox: &mut Outbox) {
+    pub(crate) fn put_away(&mut self, ids: Vec<EntityId>, simulation: &mut Recorded, outbox: &mut Outbox) {
         for id in ids {
             self.save_leaver(id, simulation, outbox);
-            simulation.remove(id);
+            simulation.apply(Change::Remove(id));
         }
     }
 
     /// A new world may have a place for what had none, and entities for its new markers.
-    pub(crate) fn handle_new_world(&mut self, simulation: &mut Simulation, outbox: &mut Outbox) {
+    pub(crate) fn handle_new_world(&mut self, simulation: &mut Recorded, outbox: &mut Outbox) {
         self.retire_entities(simulation, outbox);
         self.unloadable.clear();
         self.saver.retry_unloaded();
@@ -170,8 +170,8 @@ impl Checkpoints {
     }
 
     /// The row of an own entity, if it is of a kind that is saved and is not too large.
-    pub(crate) fn row_of(&mut self, id: EntityId, simulation: &mut Simulation, outbox: &mut Outbox) -> Option<Row> {
-        simulation.stamp_row(id);
+    pub(crate) fn row_of(&mut self, id: EntityId, simulation: &mut Recorded, outbox: &mut Outbox) -> Option<Row> {
+        simulation.apply(Change::StampRow(id));
         let entity = simulation.scene().get(id).filter(|entity| entity.is_saved(simulation.rules()))?;
         match rows::to_row(entity, simulation, outbox.epoch().generation) {
             Ok(row) => Some(row),
@@ -180,7 +180,7 @@ impl Checkpoints {
                 outbox.count(Count::FailedRows, 1);
                 self.saver.note_unsaved(1);
                 // It is in the next round too, so that no round passes for whole without it.
-                simulation.touch(id);
+                simulation.apply(Change::Touch(id));
                 None
             }
         }
@@ -192,7 +192,7 @@ impl Checkpoints {
         now: Duration,
         ending: Ending,
         in_transit: impl Iterator<Item = &'a Row>,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         if self.saver.is_overdue(now) {
@@ -243,7 +243,7 @@ impl Checkpoints {
         &mut self,
         now: Duration,
         in_transit: &BTreeMap<EntityId, &Row>,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         let (zone, zone_generation) = (outbox.zone(), outbox.epoch().generation);
@@ -299,7 +299,7 @@ impl Checkpoints {
         &mut self,
         now: Duration,
         mut found: Checkpointed,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Saved {
         let was_last = self.saver.handle_saved(now, &mut found);
@@ -307,20 +307,20 @@ impl Checkpoints {
         let newly_locked = self.note_locked(now, &found.locked);
         outbox.count(Count::FailedRows, found.failed.len().saturating_sub(newly_locked) as u64);
         for id in found.failed {
-            simulation.touch(id);
+            simulation.apply(Change::Touch(id));
         }
         for (id, why) in found.banned {
-            simulation.dismiss(id, Goodbye::from(Reason::Banned).detail(&why));
+            simulation.apply(Change::Dismiss(id, Goodbye::from(Reason::Banned).detail(&why)));
         }
         for (id, name) in found.renamed {
-            simulation.rename(id, name);
+            simulation.apply(Change::Rename(id, name));
         }
         for row in found.adopted {
             self.adopt(row, simulation, outbox);
         }
         if !self.saver.has_loaded() && !self.saver.has_orphans() && !found.is_clearing {
             self.saver.note_loaded();
-            simulation.start(found.populated, &found.open_doors, found.instance_key);
+            simulation.apply(Change::Start(found.populated, found.open_doors, found.instance_key));
         }
         Saved { fenced: found.fenced, was_last }
     }
@@ -333,21 +333,21 @@ impl Checkpoints {
         self.locked.len() - known
     }
 
-    fn adopt(&mut self, row: Row, simulation: &mut Simulation, outbox: &mut Outbox) {
+    fn adopt(&mut self, row: Row, simulation: &mut Recorded, outbox: &mut Outbox) {
         match adoption::consider(&row, simulation) {
-            Adoption::Here => simulation.set_epoch(row.id, row.epoch),
+            Adoption::Here => simulation.apply(Change::SetEpoch(row.id, row.epoch)),
             Adoption::Admit { entity, is_from_other_level } => {
                 simulation.admit(*entity);
                 if is_from_other_level {
-                    switch::rescue(simulation, row.id);
+                    simulation.apply(Change::Rescue(row.id));
                 }
                 if self.saver.has_loaded() {
-                    markers::follow_marker(simulation, row.id);
+                    simulation.apply(Change::FollowMarker(row.id));
                 }
             }
             Adoption::Despawned(entity) => {
                 simulation.admit(*entity);
-                simulation.affect(row.id, Effect::Despawn);
+                simulation.apply(Change::Affect(row.id, Effect::Despawn));
             }
             Adoption::Retired => self.saver.note_unloaded(&row),
             Adoption::PassOn(zone) => self.keep(Row { zone, zone_generation: 0, ..row }, outbox),

@@ -20,8 +20,8 @@ use crate::format::ledger::Outcome;
 use crate::format::payment::{LastPending, Pending};
 use crate::format::storage::{Exchange, MAX_PIECE_BYTES, MAX_PIECE_ROWS, Reply, Request, Row, TransferRequest};
 use crate::hosting::{Event, Outbox, STORE_PATIENCE};
-use crate::simulation::payments::{can_conclude, pending_mut, tell_rules};
-use crate::simulation::{Entity, Simulation};
+use crate::simulation::payments::can_conclude;
+use crate::simulation::{Entity, Simulation, Change, Recorded};
 use crate::tally::Count;
 
 /// Entities that wait for the database. Past it, new payments and messages are refused as busy.
@@ -153,7 +153,7 @@ impl Commits {
     }
 
     /// Tells the rules of the payments that never go to the ledger.
-    pub(crate) fn report_refusals(&mut self, simulation: &mut Simulation) {
+    pub(crate) fn report_refusals(&mut self, simulation: &mut Recorded) {
         for (&id, waiter) in self.waiters.iter_mut().filter(|(_, waiter)| waiter.has_news) {
             waiter.has_news = false;
             let payments = waiter.pending(id, simulation).iter().filter_map(Pending::payment);
@@ -169,7 +169,7 @@ impl Commits {
         &mut self,
         now: Duration,
         checkpoints: &mut Checkpoints,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         self.asked.retain(|_, asked| now < asked.until);
@@ -218,15 +218,15 @@ impl Commits {
         now: Duration,
         request: u64,
         reply: Option<Reply>,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Vec<EntityId> {
         let Some(Asked { subject, .. }) = self.asked.remove(&request) else { return Vec::new() };
         match (subject, reply) {
             (Subject::Payment { payer, nonce, traders }, Some(Reply::Transferred(outcome, balances))) => {
-                share_balances(&balances, |character, effect| simulation.affect(character, effect));
+                share_balances(&balances, |character, effect| simulation.apply(Change::Affect(character, effect)));
                 for trader in traders.into_iter().filter(|_| outcome == Outcome::Done) {
-                    simulation.affect(trader, Effect::UniquesMoved);
+                    simulation.apply(Change::Affect(trader, Effect::UniquesMoved));
                 }
                 if let Some(waiter) = self.waiters.get_mut(&payer) {
                     waiter.send_at = now;
@@ -292,7 +292,7 @@ impl Waiter {
         &self,
         id: EntityId,
         checkpoints: &mut Checkpoints,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Option<Option<Row>> {
         match &self.last {
@@ -309,7 +309,7 @@ impl Waiter {
         &self,
         id: EntityId,
         checkpoints: &mut Checkpoints,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Option<TransferRequest> {
         let pending = self.sendable(id, simulation).next()?.payment()?;
@@ -325,7 +325,7 @@ impl Waiter {
         &self,
         id: EntityId,
         checkpoints: &mut Checkpoints,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) -> Option<Exchange> {
         let row = self.row(id, checkpoints, simulation, outbox)?;
@@ -341,17 +341,19 @@ impl Waiter {
     }
 
     /// Takes what the database has confirmed, unless that has been taken.
-    fn take(&mut self, id: EntityId, nonces: &[u64], simulation: &mut Simulation) -> Vec<Pending> {
-        let pending = self.last.as_mut().map(|last| &mut last.pending).or_else(|| pending_mut(simulation, id));
-        pending.map(|all| all.extract_if(.., |it| nonces.contains(&it.nonce())).collect()).unwrap_or_default()
+    fn take(&mut self, id: EntityId, nonces: &[u64], simulation: &mut Recorded) -> Vec<Pending> {
+        match &mut self.last {
+            Some(last) => last.pending.extract_if(.., |it| nonces.contains(&it.nonce())).collect(),
+            None => simulation.take_pending(id, nonces),
+        }
     }
 
     /// A character that has logged out learns the outcome at its next login, since its row still has the payment.
-    fn end_payment(&mut self, id: EntityId, nonce: u64, outcome: Outcome, simulation: &mut Simulation) {
+    fn end_payment(&mut self, id: EntityId, nonce: u64, outcome: Outcome, simulation: &mut Recorded) {
         if let Some(Pending::Payment(payment)) = self.take(id, &[nonce], simulation).pop()
             && (self.last.is_none() || !id.is_character())
         {
-            tell_rules(simulation, id, &payment, outcome);
+            simulation.apply(Change::Paid(id, payment, outcome));
         }
     }
 }

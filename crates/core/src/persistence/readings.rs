@@ -8,7 +8,7 @@ use crate::format::effect::Effect;
 use crate::format::payment::Reading;
 use crate::format::storage::{Reply, Request};
 use crate::hosting::{Event, Outbox, STORE_PATIENCE};
-use crate::simulation::Simulation;
+use crate::simulation::{Recorded};
 
 /// Past it, a new one is refused.
 const MAX_WAITING: usize = 8_192;
@@ -35,7 +35,7 @@ impl Readings {
         self.0.contains_key(&request)
     }
 
-    pub(crate) fn begin(&mut self, reading: Reading, simulation: &mut Simulation, outbox: &mut Outbox) {
+    pub(crate) fn begin(&mut self, reading: Reading, simulation: &mut Recorded, outbox: &mut Outbox) {
         if self.len() >= MAX_WAITING {
             return simulation.post(reading.entity, Effect::Refused(reading.message));
         }
@@ -57,7 +57,7 @@ impl Readings {
         now: Duration,
         request: u64,
         reply: Option<Reply>,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
     ) {
         let Some(Waiting { reading, .. }) = self.0.remove(&request) else { return };
         let effect = match reply {

@@ -15,7 +15,7 @@ use crate::format::ledger::{Balance, Outcome, Receipt, Transfer};
 use crate::format::storage::{Reply, Request, TransferRequest};
 use crate::format::zone::PendingTransfer;
 use crate::hosting::{Event, Outbox, STORE_PATIENCE};
-use crate::simulation::Simulation;
+use crate::simulation::{Change, Recorded};
 use crate::tally::Count;
 
 /// Transfers that wait in one zone. Past it, a new one is refused as busy, unless it is its entity's only one.
@@ -68,7 +68,7 @@ impl Transfers {
         &mut self,
         entity: EntityId,
         transfer: Transfer,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         if !self.has_room_for(entity) {
@@ -78,7 +78,7 @@ impl Transfers {
         let receipt = Receipt { transfer, nonce: self.nonces.next_u64() >> 1 };
         let has_receipt = entity.is_character();
         if has_receipt {
-            simulation.give_receipt(entity, receipt.clone());
+            simulation.apply(Change::Receipt(entity, receipt.clone()));
         }
         self.waiting.insert(outbox.new_request(), PendingTransfer { has_receipt, ..pending(entity, receipt) });
     }
@@ -120,7 +120,7 @@ impl Transfers {
         now: Duration,
         request: u64,
         reply: Option<Reply>,
-        simulation: &mut Simulation,
+        simulation: &mut Recorded,
         outbox: &mut Outbox,
     ) {
         let Some(Reply::Transferred(outcome, balances)) = reply else {

@@ -355,7 +355,8 @@ impl Session {
             .buffer
             .collect(&request, |tick, step| moves.push(Move { player, tick, snap, step, sight: Sight::default() }));
         let round_trip_ticks = workspace.terms.world.rate.fractional(self.connection.stats().round_trip);
-        let lag_ticks = round_trip_ticks as f32 + f32::from(progress.waiting);
+        let round_trip_ticks = (round_trip_ticks as f32 * Sight::LAG_STEPS).ceil() / Sight::LAG_STEPS;
+        let lag_ticks = round_trip_ticks + f32::from(progress.waiting);
         for one in &mut moves[first..] {
             one.sight = Sight { sent_tick: self.sent_tick, lag_ticks, banked_ticks: progress.banked };
             if let Step::Input(number, _) = one.step

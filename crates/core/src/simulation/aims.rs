@@ -1,5 +1,6 @@
 //! Checks what players in a crowd say that they had in their sights.
 
+use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use rustc_hash::FxHashMap;
 use tickmesh_wire::motion::STEPS_PER_M;
@@ -10,7 +11,7 @@ use crate::frame::Aiming;
 use crate::tally::Count;
 
 /// An entity where a player drew it.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Drawn {
     pub(super) entity: EntityId,
     pub(super) position: Vec3,
@@ -20,9 +21,10 @@ pub(super) struct Drawn {
     pub(super) oldest: f64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Aims {
     /// For the inputs of this pass.
+    #[serde(skip)]
     claims: FxHashMap<(EntityId, InputNumber), Aiming>,
     /// For each player's latest input.
     accepted: FxHashMap<EntityId, Drawn>,

@@ -1,5 +1,6 @@
 //! Tells the rules when an entity enters or leaves an area.
 
+use serde::{Deserialize, Serialize};
 use glam::{UVec2, Vec3, Vec3Swizzles};
 use tickmesh_wire::EntityId;
 use tickmesh_world::{Map, Rect};
@@ -20,7 +21,8 @@ pub(super) struct Areas {
 }
 
 /// The ids of the areas that an entity was in, and is in.
-struct Change {
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Change {
     entity: EntityId,
     before: Vec<String>,
     now: Vec<String>,
@@ -40,6 +42,11 @@ impl Areas {
             }
         }
         areas
+    }
+
+    /// What the rules have yet to be told.
+    pub(super) fn changes_mut(&mut self) -> &mut Vec<Change> {
+        &mut self.changes
     }
 
     fn cell(&self, position: Vec3) -> UVec2 {

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use bytes::Bytes;
 use tickmesh_wire::EntityId;
 
@@ -14,7 +15,7 @@ use crate::hosting::CALL_TIMEOUT;
 /// Beyond the timeout, the time that an answer may take to follow the zone.
 const ANSWER_TIME: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Calls {
     last_request: u64,
     /// By request, and so in order of their deadlines.

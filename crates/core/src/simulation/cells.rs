@@ -43,9 +43,14 @@ impl<T: Copy + PartialEq> Cells<T> {
         let squares = (!is_large).then(|| (low.y..=high.y).flat_map(move |z| (low.x..=high.x).map(move |x| [x, z])));
         let looked_up = squares.into_iter().flatten().filter_map(|cell| self.cells.get(&IVec2::from(cell)));
         let is_within = move |cell: &IVec2| cell.cmpge(low).all() && cell.cmple(high).all();
-        let all =
-            is_large.then(|| self.cells.iter().filter(move |(cell, _)| is_within(cell)).map(|(_, things)| things));
-        looked_up.chain(all.into_iter().flatten()).flatten().copied()
+        let mut in_use: Vec<_> = is_large.then(|| self.cells.iter().filter(|(it, _)| is_within(it))).into_iter().flatten().collect();
+        // In the same order either way, since a replay's map has another history.
+        in_use.sort_unstable_by_key(|(cell, _)| (cell.y, cell.x));
+        looked_up.chain(in_use.into_iter().map(|(_, things)| things)).flatten().copied()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Vec3, T)> {
+        self.in_box(Vec3::MIN, Vec3::MAX)
     }
 
     /// Those in a ball.

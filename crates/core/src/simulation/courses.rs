@@ -4,6 +4,7 @@ use std::f32::consts::TAU;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use tickmesh_wire::course::{Berth, Course, Courses, Leg};
 use tickmesh_wire::motion::{STEPS_PER_M, to_grid};
@@ -21,6 +22,7 @@ const MEMORY: Duration = Duration::from_secs(3);
 const MAX_LEGS: usize = 32;
 
 /// Where the rules last sent a platform. It waits for the next interval, since each new course goes to every client.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Drive {
     to: Berth,
     duration: Duration,

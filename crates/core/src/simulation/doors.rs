@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-#[derive(Default)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Doors {
     open: BTreeSet<u16>,
     border_switches: Vec<u16>,

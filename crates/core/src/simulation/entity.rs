@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use glam::{IVec3, Vec3};
 use rapier3d::dynamics::RigidBodyHandle;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::ability::Status;
 use tickmesh_wire::entity::{EntityState, Transform};
 use tickmesh_wire::input::{Buttons, Input};
@@ -25,7 +26,7 @@ use crate::format::intent::Intent;
 use crate::format::ledger::Receipt;
 use crate::format::payment::Pending;
 use crate::format::placement::Placed;
-use crate::format::records::Record;
+use crate::format::records::{Record, Records};
 use crate::frame::Track;
 
 /// An update's age must fit 32 bits, so an entity that rests for months is recorded again.
@@ -99,6 +100,10 @@ pub(crate) struct Entity {
     pub(crate) contacts: Option<Box<Contacts>>,
 }
 
+/// An entity for a recording, with what an image leaves behind. It shares the entity's history, so it is quick to make.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct EntityCopy(EntityImage, Track, Option<Box<Mind>>, bool, Tick);
+
 impl Entity {
     pub(crate) fn new(id: EntityId, kind: u16, rules: &Rules, epoch: Epoch, motion: Motion) -> Self {
         let owner = id.is_character().then_some(id);
@@ -161,7 +166,22 @@ impl Entity {
         }
     }
 
+    pub(super) fn copy(&self, rules: &Rules) -> EntityCopy {
+        let (image, track, mind) = (self.to_trackless_image(rules), self.track.clone(), self.mind.clone());
+        EntityCopy(EntityImage { intent: None, ..image }, track, mind, self.is_flown, self.edited)
+    }
+
+    pub(super) fn from_copy(copy: EntityCopy, rules: &Rules) -> Result<Self, String> {
+        let EntityCopy(mut image, track, mind, is_flown, edited) = copy;
+        let state = image.state.take().map(|state| rules.unpack(&state)).transpose()?;
+        Ok(Self { state, track, mind, is_flown, edited, ..Self::ghost_from_image(image, TickRate::default()) })
+    }
+
     pub(super) fn to_image(&self, rules: &Rules, rate: TickRate) -> EntityImage {
+        EntityImage { track: self.track.records(rate), ..self.to_trackless_image(rules) }
+    }
+
+    fn to_trackless_image(&self, rules: &Rules) -> EntityImage {
         EntityImage {
             id: self.id,
             kind: self.kind,
@@ -179,7 +199,7 @@ impl Entity {
             placed: self.placed.clone(),
             row_tick: self.row_tick,
             state: self.ghost.is_none().then(|| rules.pack(self.state.as_deref())),
-            track: self.track.records(rate),
+            track: Records::default(),
             previous: self.previous,
             warp: self.warp,
             touched: self.touched,

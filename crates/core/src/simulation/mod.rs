@@ -24,11 +24,13 @@ mod physics;
 mod players;
 mod posts;
 mod projectiles;
+pub(crate) mod recorder;
 mod respawns;
 mod rewind;
 pub(crate) mod rules;
 mod scene;
 mod ships;
+pub(crate) mod shots;
 mod site;
 mod sleepers;
 mod statuses;
@@ -44,7 +46,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use glam::Vec3;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use tickmesh_wire::motion::Stance;
@@ -66,12 +67,14 @@ pub(crate) use self::output::Output;
 pub(crate) use self::players::{Login, Player, Players};
 pub(crate) use self::posts::MAX_QUEUED;
 use self::posts::Posts;
+pub(crate) use self::recorder::{Change, Recorded};
 pub use self::rewind::{Hit, Moment};
 use self::rules::{Arrival, Hook, Rules};
 pub(crate) use self::scene::Scene;
 use self::ships::Ships;
 pub(crate) use self::site::Site;
 pub(crate) use self::step::TickInput;
+use self::shots::Shot;
 use self::switch::Switch;
 pub(crate) use self::territory::Territory;
 use self::timers::Timers;
@@ -124,6 +127,8 @@ pub(crate) struct Simulation {
     mistakes: Mistakes,
     /// The game's own.
     gauges: BTreeMap<&'static str, i64>,
+    /// What the rules have tested, while a replay wants to know.
+    shots: Option<Vec<Shot>>,
     outputs: Vec<Output>,
     tally: Tally,
 }
@@ -157,6 +162,7 @@ impl Simulation {
             instance_key: None,
             mistakes: Mistakes::default(),
             gauges: BTreeMap::new(),
+            shots: None,
             outputs: Vec::new(),
             tally: Tally::default(),
         }
@@ -173,7 +179,7 @@ impl Simulation {
     /// Takes the zones' layouts, as they are at this tick. A sleeper that a cut has passed wakes, to be handed over.
     pub(crate) fn set_layouts(&mut self, layouts: &Arc<Layouts>) {
         if self.territory.update(&self.site, layouts, self.site.rate().time_of(self.tick)) {
-            let sleepers = self.scene.sleepers().cells().in_box(Vec3::MIN, Vec3::MAX);
+            let sleepers = self.scene.sleepers().cells().iter();
             let passed = sleepers.filter(|&(position, _)| self.territory.next_owner(position).is_some());
             for (_, id) in passed.collect::<Vec<_>>() {
                 self.scene.stir(id);
@@ -367,13 +373,10 @@ impl Simulation {
         self.discard(id)
     }
 
-    /// Drops an own entity of which a later generation exists, unless it is pinned because its own is about to change.
-    /// A player's gateway then asks for it again.
-    pub(crate) fn fence(&mut self, id: EntityId, generation: u32, is_pinned: impl FnOnce(EntityId) -> bool) {
-        if self.scene.own(id).is_some_and(|entity| entity.epoch.generation < generation) && !is_pinned(id) {
-            self.tally.add(Count::FencedEntities, 1);
-            self.remove(id);
-        }
+    /// Drops an own entity of which a later generation exists. A player's gateway then asks for it again.
+    fn fence(&mut self, id: EntityId) {
+        self.tally.add(Count::FencedEntities, 1);
+        self.remove(id);
     }
 
     /// Forgets an entity or a ghost, with its body, timers and player.

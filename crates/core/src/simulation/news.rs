@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use bytes::Bytes;
 use rand::Rng;
 use rustc_hash::FxHashSet;
@@ -31,7 +32,7 @@ const TOPIC_BYTES_PER_S: f64 = 4_096.0;
 const OWN_LEAD: Duration = Duration::from_secs(1);
 const FOREIGN_LEAD: Duration = Duration::from_secs(4);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Newsroom {
     /// Each with when it came.
     recent: VecDeque<(Duration, Arc<News>)>,

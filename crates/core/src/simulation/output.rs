@@ -63,6 +63,8 @@ pub(crate) enum Output {
     Lingers(EntityId),
     /// A character has lost its player.
     PlayerGone(EntityId),
+    /// The rules want a recording kept, for this cause.
+    Record(String),
     /// For the operator.
     Warning(String),
 }

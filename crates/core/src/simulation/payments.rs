@@ -5,7 +5,7 @@ use rand::Rng;
 use tickmesh_wire::EntityId;
 
 use super::rules::Hook;
-use super::{Output, Simulation};
+use super::{Entity, Output, Simulation};
 use crate::format::ledger::Outcome;
 use crate::format::payment::{Payment, Pending, PendingPayment};
 use crate::tally::Count;
@@ -40,9 +40,10 @@ pub(crate) fn can_conclude(simulation: &Simulation, pending: &PendingPayment) ->
     problem.is_none()
 }
 
-/// What is pending for an own entity, to take from.
-pub(crate) fn pending_mut(simulation: &mut Simulation, id: EntityId) -> Option<&mut Vec<Pending>> {
-    Some(&mut simulation.scene.own_mut(id)?.pending)
+/// Takes some of what is pending for an own entity.
+pub(super) fn take_pending(simulation: &mut Simulation, id: EntityId, nonces: &[u64]) -> Vec<Pending> {
+    let take = |entity: &mut Entity| entity.pending.extract_if(.., |it| nonces.contains(&it.nonce())).collect();
+    simulation.scene.own_mut(id).map(take).unwrap_or_default()
 }
 
 pub(crate) fn tell_rules(simulation: &mut Simulation, id: EntityId, pending: &PendingPayment, outcome: Outcome) {

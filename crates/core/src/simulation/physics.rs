@@ -1,8 +1,9 @@
 //! Rigid bodies, on rapier's pipeline. A zone that has none never builds it.
 
-use glam::Vec3;
+use glam::{Quat, Vec3};
 use rapier3d::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use slab::Slab;
 use tickmesh_wire::EntityId;
 use tickmesh_wire::motion::Angles;
@@ -24,7 +25,44 @@ pub(super) struct Physics {
     stirred: bool,
 }
 
+/// How one body moves, more exactly than its entity says.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct BodyCopy {
+    poses: [(Vec3, Quat); 2],
+    velocities: [Vec3; 2],
+    is_sleeping: bool,
+}
+
+impl BodyCopy {
+    fn of(body: &RigidBody) -> Self {
+        Self {
+            poses: [body.position(), body.next_position()].map(|pose| (pose.translation, pose.rotation)),
+            velocities: [body.linvel(), body.angvel()],
+            is_sleeping: body.is_dynamic() && body.is_sleeping(),
+        }
+    }
+
+    fn apply(self, body: &mut RigidBody) {
+        let [pose, next] = self.poses.map(|(translation, rotation)| Pose::from_parts(translation, rotation));
+        body.set_position(pose, false);
+        body.set_next_kinematic_position(next);
+        body.set_linvel(self.velocities[0], false);
+        body.set_angvel(self.velocities[1], false);
+        if self.is_sleeping {
+            body.sleep();
+        }
+    }
+}
+
 impl Physics {
+    pub(super) fn copy_body(&self, handle: RigidBodyHandle) -> BodyCopy {
+        BodyCopy::of(&self.world.bodies[handle])
+    }
+
+    pub(super) fn set_body(&mut self, handle: RigidBodyHandle, copy: BodyCopy) {
+        copy.apply(&mut self.world.bodies[handle]);
+    }
+
     pub(super) fn new(site: &Site, scenery: &Scenery) -> Self {
         let map = site.map();
         let mut world = PhysicsWorld::new();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use tickmesh_wire::entity::HISTORY;
@@ -31,9 +32,12 @@ const DRAW_AHEAD_S: f64 = 0.1;
 const ANNOUNCEMENT_MEMORY: Duration = Duration::from_secs(10);
 
 /// Who has come to play a character.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Login {
     pub(crate) account: String,
     pub(crate) name: String,
+    /// A recording leaves it out, here and in a profile.
+    #[serde(skip, default = "no_session")]
     pub(crate) session: SessionId,
     pub(crate) balances: Vec<Balance>,
     /// Why its client is told where it is.
@@ -44,13 +48,14 @@ pub(crate) struct Login {
 }
 
 /// The moment that was on a player's screen at its latest input.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Seen {
     pub(super) tick: f64,
     /// Whether its client claimed another, which it cannot have seen.
     pub(super) was_clamped: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Player {
     /// Of its entity in the scene.
     place: usize,
@@ -66,9 +71,11 @@ pub(crate) struct Player {
 }
 
 /// What a tick seldom reads of a player.
+#[derive(Serialize, Deserialize)]
 struct Profile {
     account: String,
     name: String,
+    #[serde(skip, default = "no_session")]
     session: SessionId,
     balances: BTreeMap<String, Balance>,
     exit: Option<Place>,
@@ -76,6 +83,10 @@ struct Profile {
     heard: BTreeMap<u64, Duration>,
     /// When its session ended, if the rules keep it in the world.
     left_at: Option<Duration>,
+}
+
+pub(super) fn no_session() -> SessionId {
+    SessionId(0)
 }
 
 /// Whether a player can end its session in this way, in order to escape. What an operator or the rules end is over.
@@ -234,13 +245,14 @@ pub(super) fn platform_tick(input: &Input, sight: Sight, now: Tick, rate: TickRa
 }
 
 /// Each has an own entity in the scene.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Players {
     /// In order of arrival, which is about their entities' order in memory.
     all: IndexMap<EntityId, Player, FxBuildHasher>,
     journeys: BTreeMap<EntityId, Journey>,
     /// Of those whose sessions are to end with this pass.
     pending_goodbyes: BTreeMap<EntityId, Goodbye>,
+    #[serde(skip)]
     snaps: BTreeMap<SnapCause, u64>,
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use rustc_hash::FxHashSet;
 use tickmesh_wire::EntityId;
 
@@ -13,7 +14,7 @@ pub(crate) const MAX_QUEUED: usize = 65_536;
 /// Nothing that was accepted is dropped, so rules that go on queueing far past the refusals stop their zone.
 const RUNAWAY: usize = 16 * MAX_QUEUED;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Posts {
     queue: VecDeque<(EntityId, Post)>,
     congested: FxHashSet<EntityId>,

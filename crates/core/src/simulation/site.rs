@@ -77,6 +77,10 @@ impl Site {
         self.number
     }
 
+    pub(crate) fn loaded(&self) -> LoadedWorld {
+        LoadedWorld { number: self.number, world: self.world.clone(), placements: self.placements.clone() }
+    }
+
     /// The world's level version.
     pub(crate) fn level(&self) -> u64 {
         self.level

@@ -104,6 +104,10 @@ impl Sleepers {
         std::mem::take(self).all.into_iter().map(|(_, sleeper)| sleeper.entity)
     }
 
+    pub(super) fn stirred_mut(&mut self) -> &mut Vec<EntityId> {
+        &mut self.stirred
+    }
+
     /// Files those that the rules have moved under their new places, and returns all that may have to wake.
     pub(super) fn take_stirred(&mut self) -> Vec<EntityId> {
         let mut stirred = std::mem::take(&mut self.stirred);

@@ -29,7 +29,7 @@ use crate::frame::{Frame, Inputs, Move, Step, Ticks};
 use crate::tally::Count;
 
 /// Entities in one zone, ghosts and sleepers included. Past it, spawning fails.
-const MAX_ENTITIES: usize = 250_000;
+pub(super) const MAX_ENTITIES: usize = 250_000;
 /// Timers that fire in one tick. The others are late.
 const MAX_TIMERS_PER_TICK: usize = 65_536;
 /// These fire however many posts wait.

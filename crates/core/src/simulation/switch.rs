@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use tickmesh_wire::course::Courses;
 use tickmesh_wire::motion::Ride;
@@ -60,7 +61,7 @@ impl Former {
 }
 
 /// What the last switch means to a client that cannot follow one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Change {
     pub(crate) from: WorldNumber,
     pub(crate) has_new_level: bool,
@@ -68,8 +69,9 @@ pub(crate) struct Change {
 }
 
 /// What is left to do of a switch.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Switch {
+    #[serde(skip)]
     former: Option<Former>,
     /// The entities that have yet to be fitted into the new world, with the first last.
     unsettled: Vec<EntityId>,

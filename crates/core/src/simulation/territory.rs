@@ -70,7 +70,12 @@ impl Territory {
         if !Arc::ptr_eq(site, &self.site) || !Arc::ptr_eq(layouts, &self.layouts) || self.now <= self.rests_at {
             *self = Self::new(site.clone(), layouts.clone(), now);
         }
+        self.now = now;
         self.reach != before
+    }
+
+    pub(super) fn now(&self) -> Duration {
+        self.now
     }
 
     pub(crate) fn layouts(&self) -> &Arc<Layouts> {

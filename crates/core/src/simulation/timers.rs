@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use bytes::Bytes;
 use tickmesh_wire::EntityId;
 
@@ -12,7 +13,7 @@ use super::scene::Scene;
 /// Timers of one entity. Past it, a new one is refused.
 const MAX_TIMERS: usize = 256;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Timers(BTreeSet<(Duration, EntityId)>);
 
 impl Timers {

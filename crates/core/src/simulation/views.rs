@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use rustc_hash::FxBuildHasher;
 use tickmesh_wire::{Delivery, EntityId};
 
@@ -17,7 +18,7 @@ use crate::format::news::View;
 const BYTES_PER_S: f64 = 1_024.0;
 const LEAD: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Watch {
     /// With some who no longer are.
     watchers: BTreeSet<EntityId>,
@@ -29,7 +30,7 @@ struct Watch {
     is_held: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Views(BTreeMap<Address, Watch>);
 
 impl Views {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::{EntityId, Tick, ZoneId};
 
 use super::Simulation;
@@ -16,7 +17,7 @@ const MAX_RETRY: Duration = Duration::from_secs(16);
 /// How long the owner tells it after each request.
 const LEASE: Duration = Duration::from_secs(3);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Watches {
     /// For each entity that is kept in view here.
     asked: BTreeMap<EntityId, Request>,
@@ -24,7 +25,7 @@ pub(super) struct Watches {
     watched: BTreeSet<EntityId>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Request {
     sent_at: Duration,
     /// Until the next, if the entity has not been found.

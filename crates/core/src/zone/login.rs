@@ -7,19 +7,20 @@ use tickmesh_wire::message::{ToClient, Welcome};
 use tickmesh_wire::notice::{Goodbye, Reason};
 use tickmesh_wire::snapshot::SnapCause;
 use tickmesh_wire::worlds::WorldNumber;
-use tickmesh_wire::{Capabilities, DropReason, EntityId, ZoneId};
+use tickmesh_wire::{Capabilities, DropReason, EntityId, ServerId, ZoneId};
 
 use super::parts::Parts;
 use crate::format::directory::Directory;
 use crate::format::mesh::{Attach, LOGIN_LIMIT, MAX_HOPS, Message, Search, ZoneMessage};
-use crate::format::storage::{Character, Reply, Request, Row};
-use crate::format::ticket::Ticket;
+use crate::format::player::Link;
+use crate::format::storage::{Character, Reply, Request};
+use crate::format::ticket::{SessionId, Ticket};
 use crate::format::zone::PendingLogin;
 use crate::hosting::{Event, STORE_PATIENCE};
 use crate::persistence::{Revived, revive_character};
 use crate::session::{Mail, Relief, Session};
 use crate::simulation::rules::Arrival;
-use crate::simulation::{Login, Site, switch};
+use crate::simulation::{Login, Site, Change};
 use crate::tally::Count;
 
 /// Logins that wait for the database at once. More are ignored, and their gateways ask again.
@@ -73,7 +74,7 @@ impl Logins {
             if player.session() == ticket.session && is_lingering {
                 parts.outbox.hang_up(link, Some(Reason::SessionEnded.into()));
             } else if player.session() == ticket.session {
-                parts.simulation.add_capabilities(character, attach.capabilities);
+                parts.simulation.apply(Change::AddCapabilities(character, attach.capabilities));
                 parts.roster.resume(character, link, &mut parts.outbox);
             } else if ticket.resume || parts.roster.replaced_by(character).contains(&ticket.session) {
                 parts.outbox.hang_up(link, Some(Reason::Replaced.into()));
@@ -304,7 +305,7 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
     // Its gateway has refused this login by now, so the session that is playing stays.
     let is_given_up = attach.sent_at.is_some_and(|at| parts.now.saturating_sub(at) > LOGIN_LIMIT);
     if is_given_up && parts.simulation.scene().own(row.id).is_some() {
-        parts.simulation.set_epoch(row.id, row.epoch);
+        parts.simulation.apply(Change::SetEpoch(row.id, row.epoch));
         return Ok(());
     }
     let cause = if ticket.resume { SnapCause::Recovery } else { SnapCause::Spawn };
@@ -320,7 +321,7 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
             }
         }
         replaced.extend(parts.roster.replaced_by(row.id));
-        parts.simulation.take_over(row.id, row.epoch, login);
+        parts.simulation.apply(Change::TakeOver(row.id, row.epoch, login));
     } else {
         let revived = revive(&character, parts)?;
         if revived.map != parts.simulation.site().map_index() {
@@ -334,27 +335,35 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
         };
         parts.simulation.join(revived.entity, revived.exit, login, arrival);
         if revived.is_from_other_level {
-            switch::rescue(&mut parts.simulation, row.id);
+            parts.simulation.apply(Change::Rescue(row.id));
         }
     }
     // The events of `Game::join` wait among the simulation's outputs, so the welcome comes first.
-    let session = new_session(attach, row, parts);
+    let session = new_session(attach, row.epoch.generation, parts);
     parts.roster.start(parts.now, session, replaced, &mut parts.outbox);
     parts.roster.send(row.id, Mail::Tell(Box::new(ToClient::Zone(parts.outbox.zone()))));
     parts.outbox.count(if ticket.resume { Count::Recoveries } else { Count::Logins }, 1);
     if let Some(goodbye) = refusal {
-        parts.simulation.dismiss(row.id, goodbye);
+        parts.simulation.apply(Change::Dismiss(row.id, goodbye));
     }
     Ok(())
 }
 
-fn new_session(Attach { ticket, link, .. }: Attach, row: &Row, parts: &Parts) -> Box<Session> {
+/// For a player who is in the simulation, and has no client.
+pub(super) fn start_session(character: EntityId, parts: &mut Parts) {
+    let ticket = Ticket { character, session: SessionId(0), resume: false, zone: parts.outbox.zone() };
+    let link = Link { gateway: ServerId(0), client: character.0, path: 0 };
+    let session = new_session(Attach::new(ticket, link, Capabilities::NONE), 0, parts);
+    parts.roster.start(parts.now, session, Vec::new(), &mut parts.outbox);
+}
+
+fn new_session(Attach { ticket, link, .. }: Attach, generation: u32, parts: &Parts) -> Box<Session> {
     let simulation = &parts.simulation;
     let world = simulation.site().world();
     let kinds = simulation.rules().kinds().iter().map(|spec| spec.info.clone()).collect();
-    let welcome = Welcome { you: row.id, rate: world.rate, tick: simulation.tick(), tuning: world.tuning, kinds };
-    let snap = simulation.players().get(row.id).expect("it has just entered").snap().number;
-    let mut session = Session::new(parts.now, ticket.session, link, row.epoch.generation as u8, snap, welcome);
+    let welcome = Welcome { you: ticket.character, rate: world.rate, tick: simulation.tick(), tuning: world.tuning, kinds };
+    let snap = simulation.players().get(ticket.character).expect("it has just entered").snap().number;
+    let mut session = Session::new(parts.now, ticket.session, link, generation as u8, snap, welcome);
     if ticket.resume {
         session.note_recovered();
     }

@@ -10,7 +10,7 @@ use crate::format;
 use crate::format::mesh::ZoneMessage;
 use crate::format::zone::{Stage, ZoneImage};
 use crate::hosting::Event;
-use crate::simulation;
+use crate::simulation::{Change};
 use crate::simulation::image::SimulationImage;
 
 /// A zone waits for its next tick, so one from a clock further ahead than this is better restarted.
@@ -18,7 +18,7 @@ const MAX_AHEAD: Duration = Duration::from_secs(10);
 
 /// Packs a zone that holds all its sessions, and stops it.
 pub(super) fn send(server: ServerId, parts: &mut Parts, logins: &mut Logins) {
-    let simulation = simulation::image::take(&mut parts.simulation);
+    let simulation = parts.simulation.take_image();
     let players = simulation.players.into_iter();
     let players =
         players.map(|(id, _, avatar)| (id, parts.roster.pack(parts.now, id, avatar, &mut parts.outbox))).collect();
@@ -69,8 +69,7 @@ pub(super) fn unpack(mut image: ZoneImage, parts: &mut Parts, logins: &mut Login
     } else if !image.is_plausible() {
         return Err("a time or a count in it is out of range".into());
     }
-    simulation::image::load(
-        &mut parts.simulation,
+    parts.simulation.load_image(
         SimulationImage {
             tick: image.tick,
             last_entity: image.last_entity,
@@ -105,7 +104,7 @@ pub(super) fn unpack(mut image: ZoneImage, parts: &mut Parts, logins: &mut Login
     if parts.lifecycle.is_running() {
         // This server may have been started with other markers.
         parts.checkpoints.retire_entities(&mut parts.simulation, &mut parts.outbox);
-        simulation::markers::follow_markers(&mut parts.simulation);
+        parts.simulation.apply(Change::FollowMarkers);
     }
     Ok(())
 }

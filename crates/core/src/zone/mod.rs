@@ -39,12 +39,13 @@ use crate::format::storage::Reply;
 use crate::format::zone::ZoneImage;
 use crate::format::{self, Epoch};
 use crate::frame::Ticks;
+use crate::hosting::excerpt::{Bookmark, Excerpt};
 use crate::hosting::{Event, Input, LoadedWorld, Start, catch_panic};
 pub use crate::persistence::SavedRound;
 use crate::session::{self, Batch, Mail, Relief, Work};
 pub use crate::simulation::Revival;
 use crate::simulation::rules::Rules;
-use crate::simulation::{Simulation, Site, travel};
+use crate::simulation::{Simulation, Site, Change, Recorded};
 use crate::tally::{Count, Tally};
 
 /// A late zone runs at most this much at once, and skips what is older.
@@ -177,6 +178,8 @@ impl Zone {
             }
         });
         if let Err(text) = outcome {
+            self.parts.simulation.note_panic(&text);
+            _ = self.parts.keep_recording("the zone panicked");
             self.parts.stop(Event::Panicked(text));
         }
     }
@@ -206,7 +209,7 @@ impl Zone {
             ZoneMessage::Attach(attach) => self.logins.handle_attach(attach, &mut self.parts),
             ZoneMessage::Detach { character, client, left, hops } => self.handle_detach(character, client, left, hops),
             ZoneMessage::Peer(message) => self.parts.handle_peer(*message, |id| self.logins.is_claiming(id)),
-            ZoneMessage::Post(to, post) => self.parts.simulation.handle_post(to, post),
+            ZoneMessage::Post(to, post) => self.parts.simulation.apply(Change::Post(to, post)),
             ZoneMessage::Stored { generation, id, reply } if generation == self.epoch().generation => {
                 self.handle_stored(id, reply.map(|reply| *reply));
             }
@@ -231,7 +234,7 @@ impl Zone {
             Some(link) if link.client == client => {
                 roster.send(character, Mail::Detach);
                 if left {
-                    simulation.dismiss(character, Reason::Left.into());
+                    simulation.apply(Change::Dismiss(character, Reason::Left.into()));
                 }
             }
             Some(_) => {}
@@ -249,7 +252,7 @@ impl Zone {
         match reply {
             Some(Reply::Deposed) => parts.stop(Event::Stopped),
             Some(Reply::NotOpened(zone, Some(player), why)) => {
-                travel::fail_journey(&mut parts.simulation, player, zone, why)
+                parts.simulation.apply(Change::FailJourney(player, zone, why))
             }
             reply if parts.checkpoints.saver().awaits(request) => {
                 parts.handle_saved(reply, self.logins.len(), |id| self.logins.is_claiming(id));
@@ -398,6 +401,11 @@ impl Zone {
         answer
     }
 
+    /// Its recording, or what follows a bookmark in it.
+    pub fn excerpt(&mut self, after: Option<Bookmark>) -> Result<Excerpt, String> {
+        self.parts.simulation.excerpt(self.parts.outbox.epoch(), after, "it was fetched")
+    }
+
     /// Saves soon. Returns the first round that will have all that has changed so far, unless the zone is loading and
     /// so has changed nothing.
     pub fn save(&mut self) -> Option<u64> {
@@ -450,7 +458,15 @@ impl Zone {
 
     /// For a test, which acts as the rules would.
     pub(crate) fn simulation_mut(&mut self) -> &mut Simulation {
-        &mut self.parts.simulation
+        self.parts.simulation.unrecorded()
+    }
+
+    /// For a test, which goes on from a replay. Its players get sessions.
+    pub(crate) fn replace_simulation(&mut self, simulation: Simulation) {
+        self.parts.simulation = Recorded::new(simulation, 0);
+        for player in self.parts.simulation.players().ids() {
+            login::start_session(player, &mut self.parts);
+        }
     }
 
     /// For a test that stands in for the first group: the orders that it has not been sent yet.

@@ -22,7 +22,10 @@ use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox, Start};
 use crate::persistence::{Checkpoints, Commits, Inboxes, Readings, Transfers};
 use crate::session::{Mail, Offers, Relief, Roster, Session, Terms};
-use crate::simulation::{Output, Simulation, Site, TickInput, news, travel};
+use crate::simulation::{Recorded, Output, Simulation, Site, TickInput, Change};
+
+/// Between two recordings that the rules ask for.
+const RECORDING_PAUSE: Duration = Duration::from_secs(10);
 
 /// Each part keeps its own state private. A character whose login `is_claiming` it stays put, since its generation is
 /// about to change.
@@ -31,7 +34,9 @@ pub(super) struct Parts {
     pub(super) directory: Arc<Directory>,
     pub(super) lifecycle: Lifecycle,
     pub(super) strain: Strain,
-    pub(super) simulation: Simulation,
+    pub(super) simulation: Recorded,
+    /// When the rules last had a recording kept.
+    recorded_at: Option<Duration>,
     pub(super) roster: Roster,
     pub(super) border: Border,
     pub(super) checkpoints: Checkpoints,
@@ -63,18 +68,15 @@ impl Parts {
             relief: Relief::None,
         };
         let secrets = &mut ChaCha20Rng::from_seed(seed);
+        let tick = site.rate().tick_at(now);
+        let simulation = Simulation::new(site, env.rules.clone(), epoch.generation, tick, secrets);
         Self {
             now,
             directory: Arc::default(),
             lifecycle: Lifecycle::new(now),
             strain: Strain::default(),
-            simulation: Simulation::new(
-                site.clone(),
-                env.rules.clone(),
-                epoch.generation,
-                site.rate().tick_at(now),
-                secrets,
-            ),
+            simulation: Recorded::new(simulation, directory.settings.recording_mib),
+            recorded_at: None,
             roster: Roster::new(terms, env.threads, secrets.random()),
             border: Border::new(zone),
             checkpoints: Checkpoints::default(),
@@ -165,8 +167,22 @@ impl Parts {
             }
             Output::Call(call) => outbox.push(Event::Call(call)),
             Output::Warning(text) => outbox.warn(text),
+            Output::Record(cause) if self.recorded_at.is_none_or(|at| *now >= at + RECORDING_PAUSE) => {
+                self.recorded_at = Some(*now);
+                if let Err(why) = self.keep_recording(&format!("the rules asked for it: {cause}")) {
+                    self.outbox.warn(format!("the rules asked for a recording, but {why}"));
+                }
+            }
+            Output::Record(_) => {}
             Output::PlayerGone(_) | Output::PostToLeaver(..) => {}
         }
+    }
+
+    /// Has the server write the recording to a file.
+    pub(super) fn keep_recording(&mut self, cause: &str) -> Result<(), String> {
+        let excerpt = self.simulation.excerpt(self.outbox.epoch(), None, cause)?;
+        self.outbox.push(Event::Recorded(Box::new(excerpt)));
+        Ok(())
     }
 
     /// Goes on with a session from another zone or server.
@@ -194,7 +210,10 @@ impl Parts {
     pub(super) fn handle_directory(&mut self, directory: Arc<Directory>) {
         let revision = |simulation: &Simulation| simulation.territory().revision_of(simulation.site().id());
         let before = revision(&self.simulation);
-        self.simulation.set_layouts(&directory.layouts);
+        if *self.simulation.territory().layouts() != directory.layouts {
+            self.simulation.apply(Change::Layouts(directory.layouts.clone()));
+        }
+        self.simulation.set_budget(directory.settings.recording_mib);
         if revision(&self.simulation) != before {
             self.border.announce_status();
         }
@@ -250,7 +269,7 @@ impl Parts {
 
     pub(super) fn step(&mut self, ticks: Ticks) {
         for (player, goodbye) in self.roster.take_goodbyes() {
-            self.simulation.dismiss(player, goodbye);
+            self.simulation.apply(Change::Dismiss(player, goodbye));
         }
         let (frame, outputs) = self.simulation.step(TickInput {
             ticks,
@@ -269,12 +288,12 @@ impl Parts {
     }
 
     pub(super) fn do_chores(&mut self) {
-        self.simulation.tidy();
+        self.simulation.apply(Change::Tidy);
         self.border.forget_old_trails(self.now);
         self.border.tend_searches(self.now, &mut self.simulation);
         if let Some(why) = self.directory.maintenance.as_ref().filter(|_| self.directory.maintenance_kicks) {
             for player in self.simulation.players().ids() {
-                self.simulation.dismiss(player, Goodbye::from(Reason::Maintenance).detail(why));
+                self.simulation.apply(Change::Dismiss(player, Goodbye::from(Reason::Maintenance).detail(why)));
             }
         }
         self.settle();
@@ -299,13 +318,13 @@ impl Parts {
             if !self.lifecycle.is_closing() && self.simulation.hold_back(player) {
                 continue;
             }
-            self.simulation.announce_leaver(player);
+            self.simulation.apply(Change::AnnounceLeaver(player));
             self.settle();
-            self.simulation.prepare_to_leave(player);
+            self.simulation.apply(Change::PrepareToLeave(player));
             self.settle();
             if self.simulation.players().is_staying(player) {
                 // The zone is closing, and the row is to say so.
-                self.simulation.dismiss(player, Reason::ShuttingDown.into());
+                self.simulation.apply(Change::Dismiss(player, Reason::ShuttingDown.into()));
             }
             let row = self.checkpoints.save_leaver(player, &mut self.simulation, &mut self.outbox);
             if let (Some(character), Some(row)) = (self.simulation.scene().own(player), row) {
@@ -313,7 +332,7 @@ impl Parts {
             }
             let goodbye = self.simulation.players().pending_goodbyes().get(&player).cloned();
             self.roster.stop(player, Some(goodbye.unwrap_or(Reason::ShuttingDown.into())), &mut self.outbox);
-            self.simulation.remove(player);
+            self.simulation.apply(Change::Remove(player));
         }
         self.settle();
     }
@@ -339,9 +358,9 @@ impl Parts {
 
     fn hand_off(&mut self, departure: Departure) {
         let Self { now, simulation, roster, border, checkpoints, outbox, .. } = self;
-        let ids = travel::prepare_to_depart(simulation, departure.id);
+        let ids = simulation.prepare_to_depart(departure.id);
         let rows = ids.iter().filter_map(|&id| checkpoints.row_of(id, simulation, outbox)).collect();
-        let (entities, avatar) = travel::depart(simulation, &ids, departure.zone);
+        let (entities, avatar) = simulation.depart(&ids, departure.zone);
         let player = avatar.map(|avatar| roster.pack(*now, departure.id, avatar, outbox));
         border.hand_off(
             *now,
@@ -394,7 +413,7 @@ impl Parts {
             self.close();
         }
         if self.lifecycle.is_closing() && !self.lifecycle.is_still() {
-            self.simulation.fail_calls(Duration::MAX);
+            self.simulation.apply(Change::FailCalls(Duration::MAX));
             self.border.tend_searches(Duration::MAX, &mut self.simulation);
             self.settle();
             self.lifecycle.wind_down(self.now, &self.activity(logins));
@@ -418,7 +437,7 @@ impl Parts {
 
     pub(super) fn handle_news(&mut self, news: &Arc<News>) {
         if self.lifecycle.is_running() {
-            news::receive(&mut self.simulation, news);
+            self.simulation.apply(Change::News(news.clone()));
             self.settle();
             // At once, so that an actor's answer does not wait for the end of the next pass.
             self.poll();

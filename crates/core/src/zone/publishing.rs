@@ -8,7 +8,7 @@ use super::login::Logins;
 use super::parts::Parts;
 use crate::format::worlds::{Followers, NO_PACKS};
 use crate::hosting::LoadedWorld;
-use crate::simulation::{Site, switch};
+use crate::simulation::{Site, switch, Change};
 
 pub(super) fn switch(world: LoadedWorld, parts: &mut Parts) {
     let Parts { simulation, checkpoints, roster, border, outbox, .. } = parts;
@@ -21,7 +21,7 @@ pub(super) fn switch(world: LoadedWorld, parts: &mut Parts) {
         checkpoints.put_away(others.collect(), simulation, outbox);
     }
     roster.set_world(site.shared_world().clone(), site.map_index());
-    switch::begin(simulation, site);
+    simulation.switch_world(site);
     checkpoints.handle_new_world(simulation, outbox);
     border.announce_status();
     parts.settle();
@@ -39,15 +39,15 @@ pub(super) fn tend_clients(parts: &mut Parts, logins: &mut Logins) {
         let lack = capabilities.explain_lack(parts.simulation.rules().needs(parts.simulation.site().world()));
         if follows {
             if change.is_some_and(|change| change.has_new_level) && !parts.directory.serves_packs() {
-                parts.simulation.dismiss(id, Goodbye::from(Reason::LevelMismatch).detail(NO_PACKS));
+                parts.simulation.apply(Change::Dismiss(id, Goodbye::from(Reason::LevelMismatch).detail(NO_PACKS)));
             }
         } else if !has_level || lack.is_some() {
             let why = lack.as_deref().unwrap_or("a new world has been published");
-            parts.simulation.dismiss(id, Goodbye::from(Reason::LevelMismatch).detail(why));
+            parts.simulation.apply(Change::Dismiss(id, Goodbye::from(Reason::LevelMismatch).detail(why)));
         } else if change.is_some_and(|change| change.has_new_tuning) {
             logins.restart_stream(id, parts);
         } else {
-            parts.simulation.note_world_named(id);
+            parts.simulation.apply(Change::NameWorld(id));
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use crate::format::question::{Answer, EntityReport, Question};
 use crate::persistence::describe;
-use crate::simulation::{Entity, Simulation};
+use crate::simulation::{Entity, Simulation, Recorded};
 
-pub(super) fn answer(question: &Question, simulation: &mut Simulation) -> Option<Answer> {
+pub(super) fn answer(question: &Question, simulation: &mut Recorded) -> Option<Answer> {
     let here = simulation.site().id();
     match question {
         Question::CommandEntity(id, json) if simulation.scene().own(*id).is_some() => {

@@ -1,10 +1,12 @@
 //! Runs a game's rules in a unit test: one real zone, with no network, database or clock.
 
+mod replaying;
 mod shell;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,14 +18,13 @@ use tickmesh_wire::ability::Ability;
 use tickmesh_wire::input::Input;
 use tickmesh_wire::schema::{Field, FieldType};
 use tickmesh_wire::worlds::WorldNumber;
-use tickmesh_wire::{Capabilities, EntityId, ServerId};
+use tickmesh_wire::{Capabilities, EntityId, ServerId, Tick};
 use tickmesh_world::{Marker, Rect, World, WorldError};
 
 use super::strictness::Strictness;
 use crate::actors::Actors;
 use crate::cluster::placement::Change;
 use crate::cluster::publishing::refuse_cut_over;
-use crate::format;
 use crate::format::actor::{Address, Body, MessageId, Refusal, StoredMessage};
 use crate::format::directory::Directory;
 use crate::format::entity::{Export, SavedEntity};
@@ -33,9 +34,12 @@ use crate::format::player::Link;
 use crate::format::storage::Row;
 use crate::format::ticket::{SessionId, Ticket};
 use crate::format::unique::Unique;
+use crate::format::{self, Settings};
 use crate::hosting::{self, Call, LoadedWorld, Start};
 use crate::memory_store::MemoryStore;
 use crate::persistence::Audit;
+use crate::replay::Replay;
+use crate::simulation::Simulation;
 use crate::simulation::rules::{Context, Game, Rules, SharedActor};
 use crate::tally::Tally;
 use crate::zone::{Env, Zone};
@@ -49,6 +53,8 @@ pub struct Harness<G> {
     /// The world that was last published, if any was.
     published: Option<LoadedWorld>,
     zone: Zone,
+    /// While there is one, it has the simulation, and the zone waits to take that over.
+    replay: Option<Replay>,
     store: MemoryStore,
     actors: Actors,
     now: Duration,
@@ -64,9 +70,11 @@ pub struct Harness<G> {
 
 /// Starts the only zone, at a new generation.
 fn start_zone(now: Duration, env: &Env, published: Option<LoadedWorld>, store: &mut MemoryStore) -> Zone {
-    let zone = env.world.maps[0].zones[0].id;
+    let zone = *store.cluster().zones.keys().next().expect("a harness has a zone");
     store.apply(Change::Restart { zone, epoch: store.cluster().zones[&zone].epoch, server: ServerId(1) });
-    let directory = Arc::new(Directory { zones: store.cluster().zones.clone(), ..Directory::default() });
+    let (zones, layouts) = (store.cluster().zones.clone(), Arc::new(store.cluster().layouts.clone()));
+    let settings = Settings { recording_mib: 0, ..Settings::default() };
+    let directory = Arc::new(Directory { zones, layouts, settings, ..Directory::default() });
     let epoch = directory.zones[&zone].epoch;
     let mut seed = [0; 32];
     seed[..4].copy_from_slice(&(epoch.generation - 1).to_le_bytes());
@@ -120,9 +128,20 @@ impl<G: Game> Harness<G> {
         store.add_zones([(world.maps[0].zones[0].id, 0)]);
         let placements = Arc::new(store.place(&world, &rules));
         let env = Env { world: Arc::new(world), rules: Arc::new(rules), placements, token_key: [0; 32], threads: 1 };
+        Self::load(now, env, None, store, strictness)
+    }
+
+    fn load(
+        now: Duration,
+        env: Env,
+        published: Option<LoadedWorld>,
+        mut store: MemoryStore,
+        strictness: Option<Strictness>,
+    ) -> Self {
         let mut harness = Self {
-            zone: start_zone(now, &env, None, &mut store),
-            published: None,
+            zone: start_zone(now, &env, published.clone(), &mut store),
+            replay: None,
+            published,
             actors: Actors::new(ServerId(1), env.world.clone(), env.rules.clone(), [0; 32]),
             env,
             store,
@@ -137,6 +156,48 @@ impl<G: Game> Harness<G> {
         };
         harness.finish_loading();
         harness
+    }
+
+    /// Opens a recording, and runs it up to a tick, as `tickmesh replay` numbers them. All else then goes on from there
+    /// without it: players hold their last inputs, and the ledger and the shared actors start empty.
+    ///
+    /// # Panics
+    /// If the file cannot be replayed or lacks the tick, or the rules panic on the way.
+    pub fn replay(game: G, file: impl AsRef<Path>, tick: u64) -> Self {
+        let (path, rules) = (file.as_ref(), Arc::new(Rules::new(game).unwrap_or_else(|problem| panic!("{problem}"))));
+        let opened = std::fs::read(path).map_err(|error| error.to_string());
+        let opened = opened.and_then(|bytes| Replay::open(bytes.into(), rules.clone()));
+        let mut replay = opened.unwrap_or_else(|why| panic!("{}: {why}", path.display()));
+        let (env, world, store) = replaying::stage(replay.simulation_mut(), rules);
+        let earlier = env.world.rate.time_of(replay.tick()).saturating_sub(Duration::from_secs(60));
+        let mut harness = Self { replay: Some(replay), ..Self::load(earlier, env, Some(world), store, None) };
+        harness.replay_to(tick);
+        harness.events.clear();
+        harness
+    }
+
+    /// Goes on with the recording up to a later tick, whether or not these rules still give what was recorded.
+    ///
+    /// # Panics
+    /// As [`Self::replay`] does, or if ticks have been run without the recording.
+    pub fn replay_to(&mut self, tick: u64) {
+        let replay = self.replay.as_mut().expect("this harness is not replaying");
+        replaying::run_to(replay, Tick(tick), |pass| {
+            self.inputs.extend(pass.inputs);
+            self.events.extend(pass.events);
+        });
+    }
+
+    /// The last tick that has run.
+    pub fn tick(&self) -> u64 {
+        self.replay.as_ref().map_or(self.zone.tick(), Replay::tick).0
+    }
+
+    fn simulation(&mut self) -> &mut Simulation {
+        match &mut self.replay {
+            Some(replay) => replay.simulation_mut(),
+            None => self.zone.simulation_mut(),
+        }
     }
 
     fn finish_loading(&mut self) {
@@ -161,6 +222,7 @@ impl<G: Game> Harness<G> {
     /// Creates a character with data for [`Game::new_character`], and logs it in.
     pub fn join_with(&mut self, name: &str, data: &impl Serialize) -> Result<EntityId, String> {
         let json = serde_json::to_string(data).map_err(|error| error.to_string())?;
+        self.end_replay();
         let character = self.store.create_character(name, name, self.env.rules.new_character(name, &json)?);
         self.rejoin(character);
         Ok(character)
@@ -186,6 +248,7 @@ impl<G: Game> Harness<G> {
     /// Changes the world as `admin world publish` does, or says why it is refused. It runs ticks until every entity is in
     /// its place.
     pub fn publish(&mut self, world: World) -> Result<(), String> {
+        self.end_replay();
         let mut world =
             prepare(world, &self.env.rules, self.strictness.is_some()).map_err(|error| error.to_string())?;
         refuse_cut_over(&self.env.world, &world)?;
@@ -198,7 +261,7 @@ impl<G: Game> Harness<G> {
         self.run_ticks(1);
         self.save_all();
         self.run_ticks(2);
-        while self.zone.simulation_mut().switch().is_resettling() {
+        while self.simulation().switch().is_resettling() {
             self.run_ticks(1);
         }
         Ok(())
@@ -210,6 +273,7 @@ impl<G: Game> Harness<G> {
 
     /// Loses the zone as `kill -9` would, and starts it from what has been saved. Its players are recovered.
     pub fn crash(&mut self) {
+        self.end_replay();
         self.calls.clear();
         self.tally.merge(&self.zone.take_tally());
         self.zone = start_zone(self.now, &self.env, self.published.clone(), &mut self.store);
@@ -221,6 +285,7 @@ impl<G: Game> Harness<G> {
     }
 
     fn save_all(&mut self) {
+        self.end_replay();
         let round = self.zone.save().unwrap_or_default();
         while self.zone.saved_round().number < round {
             self.run_ticks(1);
@@ -258,7 +323,7 @@ impl<G: Game> Harness<G> {
 
     fn entity_at_marker_of(&mut self, saved: &[u8]) -> Option<EntityId> {
         let SavedEntity { kind, placed, .. } = format::decode(saved).ok()?;
-        let (placed, simulation) = (placed?, self.zone.simulation_mut());
+        let (placed, simulation) = (placed?, self.simulation());
         let is_there = |marker: &Marker| marker.id == placed.marker && marker.name == kind;
         let mut entities = simulation.scene().iter_all_own();
         Some(entities.find(|entity| simulation.site().marker_of(entity).is_some_and(is_there))?.id)
@@ -310,7 +375,7 @@ impl<G: Game> Harness<G> {
     /// Gives [`Game::administer`] a command for an entity or for the zone, and runs one tick. The answer is JSON.
     pub fn administer(&mut self, entity: Option<EntityId>, command: &impl Serialize) -> Result<String, String> {
         let json = serde_json::to_string(command).map_err(|error| error.to_string())?;
-        let answer = self.zone.simulation_mut().administer(entity, &json);
+        let answer = self.simulation().administer(entity, &json);
         self.run_ticks(1);
         answer
     }
@@ -350,14 +415,15 @@ impl<G: Game> Harness<G> {
 
     /// Whether an entity may be sent to a player, were it near. It is as of the last tick.
     pub fn sees(&mut self, player: EntityId, entity: EntityId) -> bool {
-        self.zone.simulation_mut().scene().access(player, entity).is_some()
+        self.simulation().scene().access(player, entity).is_some()
     }
 
     /// A field as a player would be sent it.
     pub fn field_seen_by<T: FieldType>(&mut self, player: EntityId, entity: EntityId, field: Field<T>) -> Option<T> {
-        let scene = self.zone.simulation_mut().scene();
+        let rules = self.env.rules.clone();
+        let scene = self.simulation().scene();
         let (shown, entity) = (scene.access(player, entity)?, scene.get(entity)?);
-        field.get(&self.env.rules.kind(entity.kind).info, &entity.track.latest()?.showing(shown).fields)
+        field.get(&rules.kind(entity.kind).info, &entity.track.latest()?.showing(shown).fields)
     }
 
     /// Sends a command as a client would, and runs one tick.
@@ -369,7 +435,7 @@ impl<G: Game> Harness<G> {
         if let Some(strictness) = &mut self.strictness {
             strictness.check_command(self.now, player, &json, &self.env.rules);
         }
-        if let Err(why) = self.zone.simulation_mut().run_command(player, &json) {
+        if let Err(why) = self.simulation().run_command(player, &json) {
             panic!("the command does not decode: {why}");
         }
         self.run_ticks(1);
@@ -391,7 +457,7 @@ impl<G: Game> Harness<G> {
 
     /// The zone as the rules see it, to look at or to arrange.
     pub fn cx(&mut self) -> Context<'_, G> {
-        Context::new(self.zone.simulation_mut())
+        Context::new(self.simulation())
     }
 
     /// Lets time pass.

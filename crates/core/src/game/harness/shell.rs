@@ -12,6 +12,7 @@ use crate::format::mesh::ZoneMessage;
 use crate::format::storage::Fence;
 use crate::frame::{Move, Sight, Step};
 use crate::hosting::{self, Event};
+use crate::replay::Replay;
 use crate::session::{Batch, Mail, Order, Outlook, Task};
 use crate::simulation::rules::Game;
 
@@ -21,6 +22,7 @@ const MAX_ROUNDS: u32 = 256;
 impl<G: Game> Harness<G> {
     /// The players claim to see the moment so many ticks from the present.
     pub(super) fn run_tick(&mut self, view_ticks: i64) {
+        self.end_replay();
         self.now = self.zone.due_at();
         self.zone.begin_pass(self.now);
         for (group, work) in self.zone.take_work() {
@@ -40,6 +42,18 @@ impl<G: Game> Harness<G> {
                 Poll::Pending => self.calls.push(call),
             }
         }
+    }
+
+    /// Gives the zone what a replay has come to.
+    pub(super) fn end_replay(&mut self) {
+        let Some(simulation) = self.replay.take().map(Replay::into_simulation) else { return };
+        for (id, player) in simulation.players().iter() {
+            self.store.restore_character(id, player.account(), player.name());
+            self.sessions.insert(id, player.session());
+        }
+        self.now = simulation.site().rate().time_of(simulation.tick());
+        self.published = Some(simulation.site().loaded());
+        self.zone.replace_simulation(simulation);
     }
 
     fn batch(&mut self, tick: Tick, view: Tick) -> Batch {
@@ -78,6 +92,7 @@ impl<G: Game> Harness<G> {
     }
 
     pub(super) fn deliver(&mut self, message: ZoneMessage) {
+        self.end_replay();
         self.zone.handle(self.now, hosting::Input::Message(message));
         self.serve();
     }

@@ -1,5 +1,6 @@
 //! One creature's order, and how far it has got with that.
 
+use serde::{Deserialize, Serialize};
 use bytes::Bytes;
 use glam::{Vec2, Vec3};
 use tickmesh_nav::{Node, Progress, Route, Ways};
@@ -18,7 +19,7 @@ const MAX_SETBACKS: u8 = 5;
 /// A follower's route ends a little nearer than it need be, so that it is sure to count as close.
 const FOLLOW_SHARE: f32 = 0.8;
 
-#[derive(Default)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Mind {
     pub(crate) intent: Intent,
     /// Until then a player keeps it in view from afar.
@@ -31,7 +32,7 @@ pub(crate) struct Mind {
 }
 
 /// All that is forgotten with an order, at a border, and in sleep.
-#[derive(Default)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 pub(super) struct Errand {
     pub(super) route: Option<Route>,
     /// Where the route that it has or has asked for leads.
@@ -50,7 +51,7 @@ pub(super) struct Errand {
     setbacks: Setbacks,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 struct Setbacks {
     /// The least that has been left of this route.
     nearest_m: Option<f32>,

@@ -10,14 +10,18 @@ mod planner;
 mod senses;
 mod sleep;
 
+use glam::Vec3;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::EntityId;
 
 use self::crowd::Crowd;
 pub(crate) use self::mind::Mind;
 pub(super) use self::navigator::{Navigator, sized};
+use self::navigator::NavigatorCopy;
 use self::planner::Planner;
-use super::Simulation;
 use super::cells::Cells;
+use super::rules::Rules;
+use super::{Simulation, Site};
 
 const THOUGHTS_PER_S: u32 = 10;
 /// Senses are read at every other thought, and sleep is considered once a second.
@@ -39,6 +43,29 @@ impl Default for Creatures {
     fn default() -> Self {
         let (navigator, planner, crowd) = Default::default();
         Self { navigator, planner, crowd, players: Cells::new(PLAYER_CELL_M) }
+    }
+}
+
+/// What of them a replay needs to go on exactly alike.
+#[derive(Serialize, Deserialize)]
+pub(super) struct CreaturesCopy(NavigatorCopy, Planner, Vec<(Vec3, EntityId)>);
+
+impl Creatures {
+    pub(super) fn settle(&mut self) {
+        self.planner.restart();
+    }
+
+    /// They have settled.
+    pub(super) fn copy(&self) -> CreaturesCopy {
+        CreaturesCopy(self.navigator.copy(), self.planner.copy(), self.players.iter().collect())
+    }
+
+    pub(super) fn from_copy(CreaturesCopy(navigator, planner, players): CreaturesCopy, site: &Site, rules: &Rules) -> Self {
+        let mut creatures = Self { navigator: Navigator::from_copy(navigator, site, rules), planner, ..Self::default() };
+        for (position, player) in players {
+            creatures.players.insert(position, player);
+        }
+        creatures
     }
 }
 

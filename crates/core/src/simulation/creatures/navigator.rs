@@ -4,11 +4,13 @@ use std::f32::consts::TAU;
 
 use glam::{Vec2, Vec3};
 use rand::{Rng, RngExt};
-use tickmesh_nav::{Outcome, Search, Ways};
+use serde::{Deserialize, Serialize};
+use tickmesh_nav::{Changes, Outcome, Search, Ways};
 use tickmesh_wire::Tuning;
 use tickmesh_world::{Map, Surroundings};
 
-use crate::simulation::Simulation;
+use crate::simulation::rules::Rules;
+use crate::simulation::{Simulation, Site};
 use crate::tally::Count;
 
 /// Each takes a millisecond or two.
@@ -26,7 +28,20 @@ pub(in crate::simulation) struct Navigator {
     open_doors: Vec<u16>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct NavigatorCopy(Vec<(Tuning, Changes)>, Vec<Option<usize>>, Vec<u16>);
+
 impl Navigator {
+    pub(super) fn copy(&self) -> NavigatorCopy {
+        let sizes = self.sizes.iter().map(|(tuning, ways)| (*tuning, ways.changes())).collect();
+        NavigatorCopy(sizes, self.by_kind.clone(), self.open_doors.clone())
+    }
+
+    pub(super) fn from_copy(NavigatorCopy(sizes, by_kind, open_doors): NavigatorCopy, site: &Site, rules: &Rules) -> Self {
+        let ways = |(tuning, changes)| (tuning, Ways::with_changes(rules.meshes().get(site.map(), &tuning), changes));
+        Self { sizes: sizes.into_iter().map(ways).collect(), by_kind, open_doors }
+    }
+
     /// Of a kind that has been [`prepare`]d.
     pub(super) fn ways(&self, kind: u16) -> &Ways {
         &self.sizes[self.by_kind[usize::from(kind)].expect("the kind was prepared")].1

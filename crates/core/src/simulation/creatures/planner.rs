@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use tickmesh_nav::{Outcome, Search};
 use tickmesh_wire::EntityId;
@@ -22,22 +23,32 @@ const MAX_STEPS: u32 = 200_000;
 /// What it costs to find both ends and to try the straight line.
 const START_STEPS: u32 = 2;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Request {
     creature: EntityId,
     ticket: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Planner {
     short: VecDeque<Request>,
     long: VecDeque<Request>,
     /// Of the first long request.
+    #[serde(skip)]
     running: Option<Search>,
     tickets: u64,
 }
 
 impl Planner {
+    /// Has the long search under way begin again.
+    pub(super) fn restart(&mut self) {
+        self.running = None;
+    }
+
+    pub(super) fn copy(&self) -> Self {
+        Self { short: self.short.clone(), long: self.long.clone(), running: None, tickets: self.tickets }
+    }
+
     /// A creature that waits already keeps its place, and changes its aim.
     pub(super) fn ask(&mut self, creature: EntityId, errand: &mut Errand, aim: Vec3) {
         errand.aim = Some(aim);

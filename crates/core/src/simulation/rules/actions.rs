@@ -32,6 +32,9 @@ use crate::simulation::projectiles::{self, Launch};
 use crate::simulation::{Output, courses, news};
 use crate::tally::Count;
 
+/// Of a recording. It may quote a player.
+const MAX_CAUSE_BYTES: usize = 300;
+
 impl<G: Game> Context<'_, G> {
     /// Adds an entity, unless the zone has 250,000 already or the position is not finite.
     ///
@@ -449,6 +452,12 @@ impl<G: Game> Context<'_, G> {
     pub fn count(&mut self, name: &'static str, amount: u64) {
         let total = self.simulation.tally.game.entry(name).or_default();
         *total = total.saturating_add(amount);
+    }
+
+    /// Has the server write the zone's last minute or so to a file, such as for a player's report, and log its name with
+    /// this cause. A zone writes at most one every ten seconds.
+    pub fn record(&mut self, cause: &str) {
+        self.simulation.outputs.push(Output::Record(cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)].into()));
     }
 
     /// Sets this zone's share of a gauge of the game's own: the metric `tickmesh_game_values`, with this `name`. A zone

@@ -51,6 +51,7 @@ pub struct Rules {
     max_command_bytes: usize,
     commands_per_second: u32,
     is_elastic: bool,
+    name: &'static str,
 }
 
 impl Rules {
@@ -95,6 +96,7 @@ impl Rules {
             max_command_bytes: G::MAX_COMMAND_BYTES,
             commands_per_second: G::COMMANDS_PER_SECOND.max(1),
             is_elastic: G::ELASTIC,
+            name: std::any::type_name::<G>(),
         })
     }
 
@@ -302,6 +304,17 @@ impl Rules {
     #[doc(hidden)]
     pub fn is_elastic(&self) -> bool {
         self.is_elastic
+    }
+
+    /// Of the game's type.
+    pub(crate) fn name(&self) -> &str {
+        self.name
+    }
+
+    /// The name of each kind, with those of its fields.
+    pub(crate) fn outline(&self) -> Vec<(String, Vec<String>)> {
+        let fields = |spec: &KindSpec| spec.info.fields.iter().map(|field| field.name.clone()).collect();
+        self.kinds().iter().map(|spec| (spec.info.name.clone(), fields(spec))).collect()
     }
 
     pub(crate) fn commands_per_second(&self) -> u32 {

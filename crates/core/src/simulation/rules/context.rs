@@ -21,7 +21,7 @@ use crate::format::audience::Onlooker;
 use crate::format::payment::Balances;
 use crate::simulation::creatures::Navigator;
 use crate::simulation::rewind::Rewind;
-use crate::simulation::{Hit, Moment, Simulation};
+use crate::simulation::{Hit, Moment, Simulation, shots};
 use crate::tally::Count;
 
 /// A zone, as its rules see it during one hook.
@@ -342,12 +342,17 @@ impl<'a, G: Game> Context<'a, G> {
     pub fn ray(&mut self, moment: Moment, origin: Vec3, direction: Vec3, range_m: f32) -> Option<Hit> {
         self.simulation.tally.add(Count::ClampedRewinds, moment.clamped.into());
         let ray = Ray::new(Some(origin).filter(|origin| origin.is_finite())?, direction.try_normalize()?);
-        Rewind::new(self.simulation, moment).cast_ray(&ray, range_m)
+        let hit = Rewind::new(self.simulation, moment).cast_ray(&ray, range_m);
+        let end = ray.point_at(hit.map_or(range_m.min(1e5), |hit| hit.distance_m));
+        shots::note(self.simulation, moment, [origin, end], None, hit.iter().map(|hit| hit.entity));
+        hit
     }
 
     /// The entities that a sphere overlapped at a moment, and that no wall hides from `origin`, such as the attacker's eye.
     pub fn sphere(&mut self, moment: Moment, origin: Vec3, centre: Vec3, radius_m: f32) -> Vec<EntityId> {
         self.simulation.tally.add(Count::ClampedRewinds, moment.clamped.into());
-        Rewind::new(self.simulation, moment).overlap(origin, centre, radius_m)
+        let found = Rewind::new(self.simulation, moment).overlap(origin, centre, radius_m);
+        shots::note(self.simulation, moment, [centre; 2], Some(radius_m), found.iter().copied().map(Some));
+        found
     }
 }

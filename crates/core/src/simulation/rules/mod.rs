@@ -10,6 +10,7 @@ pub(crate) mod shared;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -35,7 +36,7 @@ use crate::format::travel::{Destination, TravelFailure};
 use crate::format::unique::Unique;
 
 /// Why a character is entering the world.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Arrival {
     /// It has never played.

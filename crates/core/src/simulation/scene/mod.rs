@@ -1,5 +1,6 @@
 //! A zone's entities, its own and its neighbours' ghosts, with their rigid bodies and the frame that shows them.
 
+pub(super) mod copy;
 mod nearby;
 mod new_site;
 mod suspects;

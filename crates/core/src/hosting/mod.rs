@@ -1,5 +1,7 @@
 //! What a zone and the server that hosts it say to each other.
 
+pub mod excerpt;
+
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +12,7 @@ use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{DropReason, ServerId, ZoneId};
 use tickmesh_world::World;
 
+use self::excerpt::Excerpt;
 use crate::format::Epoch;
 use crate::format::actor::Address;
 use crate::format::directory::Directory;
@@ -89,6 +92,8 @@ pub enum Event {
     Warn(String),
     /// It has loaded, and now has this many players.
     Players(u32, Followers),
+    /// A recording to write to a file.
+    Recorded(Box<Excerpt>),
     /// What it has lately cost.
     Load(Load),
     /// It has stopped here, and this is all of it, for that server.

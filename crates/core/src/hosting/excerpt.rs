@@ -1,0 +1,69 @@
+//! Some of a zone's recording, on its way to a file.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tickmesh_wire::worlds::WorldNumber;
+
+use super::LoadedWorld;
+use crate::format::recording::{self, RecordedWorld, SIGNATURE, Sort, Title, block};
+use crate::format::{self, Epoch};
+
+/// How far a reader of a recording has got.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub(crate) run: Epoch,
+    pub(crate) chunk: u64,
+    pub(crate) world: WorldNumber,
+}
+
+/// It shares the zone's memory, so taking one costs the zone nothing.
+pub struct Excerpt {
+    title: Title,
+    /// Its head and its entities, unless this goes on from a bookmark.
+    pub(crate) keyframe: Option<(Bytes, Vec<Bytes>)>,
+    pub(crate) worlds: Vec<LoadedWorld>,
+    pub(crate) chunks: Vec<Bytes>,
+    pub(crate) end: Bookmark,
+}
+
+impl std::fmt::Debug for Excerpt {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.end.fmt(formatter)
+    }
+}
+
+impl Excerpt {
+    pub(crate) fn new(title: Title, end: Bookmark) -> Self {
+        Self { title, keyframe: None, worlds: Vec::new(), chunks: Vec::new(), end }
+    }
+
+    /// Where the next goes on.
+    pub fn end(&self) -> Bookmark {
+        self.end
+    }
+
+    /// Why it was taken.
+    pub fn cause(&self) -> &str {
+        &self.title.cause
+    }
+
+    /// Its blocks of a file. Making them takes a while, since they hold its worlds' packs.
+    pub fn blocks(&self) -> Result<Vec<Bytes>, String> {
+        let mut blocks = Vec::from_iter(self.keyframe.is_some().then(|| block(Sort::Title, &format::encode(&self.title))));
+        for LoadedWorld { number, world, placements } in &self.worlds {
+            let pack = world.pack().map_err(|error| error.to_string())?.bytes().clone();
+            blocks.push(block(Sort::World, &format::encode(&RecordedWorld { number: *number, pack, placements })));
+        }
+        if let Some((head, entities)) = &self.keyframe {
+            blocks.extend(entities.iter().map(|batch| block(Sort::Entities, batch)));
+            blocks.push(block(Sort::Keyframe, head));
+        }
+        blocks.extend(self.chunks.iter().map(|chunk| block(Sort::Entries, chunk)));
+        Ok(blocks)
+    }
+
+    /// A whole file of it alone.
+    pub fn to_file(&self) -> Result<Vec<u8>, String> {
+        Ok([&[Bytes::from_static(SIGNATURE)], &self.blocks()?[..], &[recording::end()]].concat().concat())
+    }
+}
