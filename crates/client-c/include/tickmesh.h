@@ -55,7 +55,7 @@
 // A game's own button N, from 0 to 12, is `TICKMESH_BUTTON_GAME << N`.
 #define TICKMESH_BUTTON_GAME 8
 
-// The most entities that can be in view.
+// The most entities that can be in view, the far tier aside.
 #define TICKMESH_MAX_ENTITIES 2048
 
 // A buffer of this size holds any text field and its NUL.
@@ -192,6 +192,27 @@ enum TickmeshEventType
 typedef enum TickmeshEventType TickmeshEventType;
 #else
 typedef uint32_t TickmeshEventType;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How closely the client follows an entity.
+enum TickmeshTier
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // Exact, in every snapshot. Outside a crowd, all are.
+    TICKMESH_TIER_NEAR = 0,
+    // Exact, five times a second.
+    TICKMESH_TIER_MIDDLE = 1,
+    // Within half a metre, once a second, and with no fields but its badge.
+    TICKMESH_TIER_FAR = 2,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum TickmeshTier TickmeshTier;
+#else
+typedef uint32_t TickmeshTier;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -446,6 +467,8 @@ typedef struct TickmeshOptions {
     uint32_t ability_events;
     // Unless it is 0, events of the types ENTERED, LEFT and CHANGED are reported.
     uint32_t entity_events;
+    // Unless it is 0, a crowd is followed in tiers, and tickmesh_client_figures has all of it.
+    uint32_t crowds;
 } TickmeshOptions;
 
 // What the player wants in this frame. All zeros stands still, facing -Z.
@@ -515,6 +538,22 @@ typedef struct TickmeshEvent {
     // An entity's id.
     uint64_t entity;
 } TickmeshEvent;
+
+// An entity in view in any tier.
+typedef struct TickmeshFigure {
+    // World-wide, and never reused.
+    uint64_t id;
+    // The index of its kind.
+    uint32_t kind;
+    // Unless it is FAR, it is among the entities too, and has fields.
+    TickmeshTier tier;
+    // Where to draw it in this frame. One that is far is turned only by its yaw.
+    struct TickmeshPose pose;
+    // Whether it stands, crouches, swims or climbs.
+    TickmeshStance stance;
+    // The value of the field that the game has made its kind's badge, or zero.
+    uint32_t badge;
+} TickmeshFigure;
 
 // A kind of entity.
 typedef struct TickmeshKind {
@@ -813,7 +852,7 @@ TickmeshStatus tickmesh_client_disconnect(const struct TickmeshClient *client);
 // Any thread, once no other call is using `client`. Takes ownership.
 void tickmesh_client_free(struct TickmeshClient *client);
 
-// Lists the entities in view, the player's own and the projectiles aside.
+// Lists the entities in view, the player's own, the projectiles and the far tier aside.
 //
 // Any thread. Keeps no pointer.
 TickmeshStatus tickmesh_client_entities(const struct TickmeshClient *client,
@@ -878,6 +917,15 @@ TickmeshStatus tickmesh_client_get_text(const struct TickmeshClient *client,
 TickmeshStatus tickmesh_client_poll_event(const struct TickmeshClient *client,
                                           struct TickmeshEvent *event,
                                           size_t event_size);
+
+// Lists the entities in view and, with the option `crowds`, the far tier, which may have tens of thousands.
+//
+// Any thread. Keeps no pointer.
+TickmeshStatus tickmesh_client_figures(const struct TickmeshClient *client,
+                                       struct TickmeshFigure *figures,
+                                       size_t figure_size,
+                                       size_t capacity,
+                                       size_t *count);
 
 // Gets how many kinds the game has, while playing. Their indexes start at 0, which is the players'.
 //

@@ -22,7 +22,7 @@ fn each_mistake_gets_its_place_and_cause_and_a_failing_exit() {
         ("world check w.toml".to_owned(), secret, "w.toml:3: unknown field `speed`"),
         ("world check missing.OBJ".into(), secret, "missing.OBJ: it cannot be read"),
         ("sim --count 1 --duration 1s --link rtt=1s,los=4%".into(), secret, "\"los=4%\" is not known"),
-        ("sim --count 1 --duration 1s --script dance".into(), secret, "give one of walk, romp, cross, duel"),
+        ("sim --count 1 --duration 1s --script dance".into(), secret, "give one of walk, romp, cross, flock, duel"),
         ("sim --count 1 --duration 20".into(), secret, "give a time with its unit"),
         ("sim --duration 1s".into(), ("TICKMESH_COUNT", "many"), "TICKMESH_COUNT is set"),
         ("admin ban someone".into(), ("TICKMESH_BAN_FOR", "ever"), "TICKMESH_BAN_FOR is set"),
