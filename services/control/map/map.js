@@ -5,9 +5,10 @@
  * @typedef {{name: string, min: Point, max: Point}} Area
  * @typedef {Area & {instanced: boolean, zones: Area[], size: number, heights: (number | null)[]}} Level
  * @typedef {{id: string, kind: number, address: string, load: number, zones: string[], cordoned: boolean,
- *   draining: boolean}} Server
+ *   draining: boolean, busy_percent: number}} Server
+ * @typedef {Record<"min_x" | "min_z" | "max_x" | "max_z", number>} Ground
  * @typedef {{name: string, map: string, instance: boolean, server_id: string, target_server_id: string,
- *   running: boolean, players: number}} Zone
+ *   running: boolean, players: number, tick_percent: number, part_of: string, ground: Ground | null}} Zone
  * @typedef {Record<"round_trip_ms" | "loss_down" | "loss_up" | "buffer_ticks" | "recent_starved_ticks" |
  *   "recent_corrections" |
  *   "down_kbit_s" | "budget_kbit_s" | "silence_ms" | "visible", number>} Health
@@ -31,7 +32,7 @@ const MAX_LISTED = 20_000; // Control lists no more players than this.
 const [GATEWAY, ZONE_SERVER] = [1, 2];
 /** None is red, which marks a poor link. */
 const PALETTE = ["#5cc8ff", "#ffb454", "#c79bff", "#6ee7a8", "#ff9ad5", "#e8e66a", "#8fa2ff", "#5eead4"];
-const [INK, UNOWNED, POOR] = ["#0a0e14", "#8e9bb0", "#ff6470"];
+const [INK, UNOWNED, POOR, CUT] = ["#0a0e14", "#8e9bb0", "#ff6470", "#ffffffcc"];
 const FONT = "Inter, system-ui, sans-serif";
 /** Where a link turns fair, and poor. @type {[keyof Health, number, number][]} */
 const LIMITS =
@@ -142,6 +143,55 @@ function drawLabel(pen, text, [x, y], colour) {
   pen.fillText(text, x + 8, y + 15);
 }
 
+/** The parts of a split zone, without those that have no ground yet, or none left. @type {(area: Area) => Area[]} */
+const partsOf = (area) =>
+  [...zones.values()].flatMap(({ name, part_of: home, ground: own }) =>
+    home === area.name && own ? [{ name, min: [own.min_x, own.min_z], max: [own.max_x, own.max_z] }] : []);
+
+/**
+ * Tints and labels what one server runs of a zone, and outlines its share of the zone's border.
+ * @param {Area} area @param {Area} part All of `area`, unless that is split. @param {Zone | undefined} zone
+ */
+function drawZone(area, part, zone) {
+  const colour = colourOf(zone?.running ? zone.server_id : undefined);
+  const [x, y, width, height] = rectOf(part);
+  ground.save();
+  ground.beginPath();
+  ground.rect(x, y, width, height);
+  ground.clip();
+  Object.assign(ground, { fillStyle: colour, strokeStyle: colour, globalAlpha: 0.13, lineWidth: 12 });
+  ground.fill();
+  ground.strokeRect(...rectOf(area));
+  Object.assign(ground, { globalAlpha: 0.9, lineWidth: 3 });
+  if (!zone?.running || zone.target_server_id) ground.setLineDash([8, 6]);
+  ground.strokeRect(...rectOf(area));
+  ground.globalAlpha = 1;
+  const state = !zone ? "not open" : zone.target_server_id ? "moving" : zone.running ? "" : "waiting to run";
+  const text = `${zone?.name ?? area.name}  ·  ${state || counted(zone?.players ?? 0)}`;
+  drawLabel(ground, text, [Math.max(x, 0) + 12, Math.max(y, 0) + 12], colour);
+  ground.restore();
+}
+
+/**
+ * Draws only each part's lower edges, since dashes from both sides of a cut would fill each other's gaps.
+ * @param {Area} area @param {Area[]} parts
+ */
+function drawCuts(area, parts) {
+  ground.save();
+  Object.assign(ground, { strokeStyle: CUT, lineWidth: 1.5 });
+  ground.setLineDash([4, 5]);
+  ground.beginPath();
+  for (const { min, max } of parts) {
+    /** @type {Point[]} */ const ends = [[min[0], max[1]], [max[0], min[1]]];
+    for (const axis of [0, 1].filter((axis) => min[axis] > area.min[axis])) {
+      ground.moveTo(...toScreen(min));
+      ground.lineTo(...toScreen(ends[axis]));
+    }
+  }
+  ground.stroke();
+  ground.restore();
+}
+
 function drawLevel() {
   ground.clearRect(0, 0, view.width, view.height);
   if (!relief) return;
@@ -155,24 +205,10 @@ function drawLevel() {
   ground.restore();
 
   for (const area of level.zones) {
-    const zone = zones.get(level.instanced ? chooser.value : area.name);
-    const colour = colourOf(zone?.running ? zone.server_id : undefined);
-    const [x, y, w, h] = rectOf(area);
-    ground.save();
-    ground.beginPath();
-    ground.rect(x, y, w, h);
-    ground.clip();
-    Object.assign(ground, { fillStyle: colour, strokeStyle: colour, globalAlpha: 0.13, lineWidth: 12 });
-    ground.fill();
-    ground.stroke();
-    Object.assign(ground, { globalAlpha: 0.9, lineWidth: 3 });
-    if (!zone?.running || zone.target_server_id) ground.setLineDash([8, 6]);
-    ground.stroke();
-    ground.globalAlpha = 1;
-    const state = !zone ? "not open" : zone.target_server_id ? "moving" : zone.running ? "" : "waiting to run";
-    const text = `${zone?.name ?? area.name}  ·  ${state || counted(zone?.players ?? 0)}`;
-    drawLabel(ground, text, [Math.max(x, 0) + 12, Math.max(y, 0) + 12], colour);
-    ground.restore();
+    const parts = partsOf(area);
+    if (!parts.length) drawZone(area, area, zones.get(level.instanced ? chooser.value : area.name));
+    for (const part of parts) drawZone(area, part, zones.get(part.name));
+    drawCuts(area, parts);
   }
   const metres = roundStep(140 / view.scale);
   byId("scale").textContent = `${metres} m`;
@@ -254,7 +290,9 @@ function showServers() {
     fillList(id, servers.filter((server) => server.kind === kind).map((server) => {
       const state = server.draining ? "draining" : server.cordoned ? "cordoned" : "";
       const names = server.zones.length > 4 ? `${server.zones.length} zones` : server.zones.join(", ");
-      const [label, note] = [server.address.replace(/^https?:\/\//, ""), [state, names].filter(Boolean).join(" · ")];
+      const busy = kind === ZONE_SERVER ? `${counted(server.busy_percent)}% busy` : "";
+      const label = server.address.replace(/^https?:\/\//, "");
+      const note = [state, busy, names].filter(Boolean).join(" · ");
       const swatch = kind === ZONE_SERVER ? colourOf(server.id) : undefined;
       return { label, note, swatch, value: counted(server.load), tone: state && "fair" };
     }));
@@ -262,7 +300,7 @@ function showServers() {
   // Zones' counts are not all from one moment, so they stand in only when the list is cut short.
   const total = [...zones.values()].reduce((sum, zone) => sum + zone.players, 0);
   byId("player-count").textContent = counted(dots.size < MAX_LISTED ? dots.size : total);
-  byId("zone-count").textContent = counted(zones.size);
+  byId("zone-count").textContent = counted(new Set([...zones.values()].map((zone) => zone.part_of || zone.name)).size);
   byId("server-count").textContent = counted(servers.length);
 }
 
