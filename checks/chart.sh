@@ -133,6 +133,7 @@ holds "AWS asks the Service's health port" "$balancers | $aws_check"' == ["Local
 recipe AWS 2
 holds "AWS asks kube-proxy's health port" "$balancers | $aws_check"' == ["Cluster", "http", "/healthz", "10256"]'
 recipe Azure
+recipe Autoscaling
 recipe "The database's authority"
 holds "the database's clients mount its authority" 'pod("control|zone")
   | any(.volumes[]; .name == "database-ca" and .configMap.name == "database-ca")
@@ -142,11 +143,23 @@ echo "ok: the manual's recipes"
 validate "$chart" -f "$sets/everything.yaml"
 holds "a claim replaces the cache's emptyDir" '
   pod("zone").volumes[] | select(.name == "mesh-cache") | keys == ["name", "persistentVolumeClaim"]'
+holds "control gets the settings of elastic zones" '
+  pod("control").containers[0].args | contains(["--split-players=500", "--max-parts=8"])'
+holds "the autoscaler follows the zone servers' time" '
+  (kind("HorizontalPodAutoscaler").spec.metrics[].pods | [.metric.name, .target.averageValue])
+  == ["tickmesh_zone_busy_ratio", "450m"]'
+if helm template "$chart" -f "$sets/everything.yaml" --show-only templates/zone.yaml | grep '^  replicas:'; then
+  fail "an upgrade would undo what the autoscaler has done"
+fi
 shared='del(.uid, .title, .tags, .links[].tags, .templating.list[].current)'
 diff <(jq -S ".items[] | select(.kind == \"ConfigMap\").data[] | fromjson | $shared" "$work/objects.json") \
   <(LC_ALL=C && jq -S "$shared" "$chart"/dashboards/*.json) >/dev/null || fail "a dashboard differs from its ConfigMap"
 jq '.items[] | select(.kind == "PrometheusRule").spec' "$work/objects.json" | promtool check rules /dev/stdin >/dev/null
 echo "ok: addresses, dashboards and rules"
+
+validate "$chart" -f "$sets/everything.yaml" --set stopped=true
+holds "a stopped world has no autoscaler, and no pods" '
+  ([kind("HorizontalPodAutoscaler")] == []), (kind("Deployment").spec.replicas == 0)'
 
 # Worlds that differ in only one name, whose names join to the same text, and whose names are the longest allowed.
 for world in a/b a/b-c a-b/c d/b "$(printf 'n%.0s' {1..63})/$(printf 'r%.0s' {1..53})"; do
@@ -168,6 +181,8 @@ refused "/zone/resources/limits/cpu" validate "$chart" --set zone.resources.limi
 refused "/gateway/resources/limits/cpu" validate "$chart" --set gateway.resources.limits.cpu=2
 refused "'replica' not allowed" validate "$chart" --set zone.replica=3
 refused "/zone/cacheVolume" validate "$chart" --set-json 'zone.cacheVolume={"emptyDir":{},"ephemeral":{}}'
+refused "/zone/autoscaling/minReplicas" validate "$chart" --set zone.autoscaling.minReplicas=1
+refused "above maxReplicas" validate "$chart" --set zone.autoscaling.enabled=true,zone.autoscaling.minReplicas=11
 refused "minItems" validate "$chart" --set-json 'gateway.addresses=[{"port":30001}]'
 refused "each gateway needs its own" validate "$chart" --set-json 'gateway.addresses=[{"port":30001},{"port":30001}]'
 refused "not valid ipv4" validate "$chart" --set-json 'gateway.addresses=[{"ip":"a.example","port":1},{"port":2}]'

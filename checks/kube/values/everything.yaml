@@ -6,11 +6,14 @@ world:
   volume: {persistentVolumeClaim: {claimName: levels, readOnly: true}}
 tls: {enabled: true}
 control:
-  settings: {bufferTicks: 3, maxRewind: 1s, crowdLimit: 100, crowdKbitS: 300, snapshotBytes: 900, grace: 30s, zoneCapacity: 1000000}
+  settings:
+    {bufferTicks: 3, maxRewind: 1s, crowdLimit: 100, crowdKbitS: 300, snapshotBytes: 900, grace: 30s,
+     zoneCapacity: 1000000, splitPlayers: 500, maxParts: 8}
   service: {type: LoadBalancer, annotations: {example.com/internal: "true"}}
   podAnnotations: {example.com/owner: ops}
 zone:
   replicas: 4
+  autoscaling: {enabled: true, minReplicas: 3, maxReplicas: 20}
   cacheVolume: {persistentVolumeClaim: {claimName: meshes}}
   priorityClassName: game
   nodeSelector: {pool: game}

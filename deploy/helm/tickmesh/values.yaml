@@ -51,8 +51,7 @@ terminationGracePeriodSeconds: 30
 control:
   replicas: 2
   # Any of bufferTicks, maxRewind, crowdLimit, crowdKbitS, snapshotBytes, grace,
-  # zoneCapacity, worldCapacity, maxInstances and
-  # instancesPerPlayer.
+  # zoneCapacity, worldCapacity, splitPlayers, maxParts, maxInstances and instancesPerPlayer.
   # Also ledgerRetention and auditRetention, such as 90d; read docs/storage.md before you set those.
   settings: {}
   service:
@@ -69,7 +68,16 @@ control:
   affinity: {}
 
 zone:
+  # Unless autoscaling is on.
   replicas: 2
+  # Follows tickmesh_zone_busy_ratio, which a custom-metrics adapter must serve. docs/kubernetes.md has its rule.
+  autoscaling:
+    enabled: false
+    # At least 2, so that an evicted server's zones have somewhere to go.
+    minReplicas: 2
+    maxReplicas: 10
+    # The mean over the zone pods. Keep it under 0.5: a long tick splits a zone only while some server is below that.
+    targetBusyRatio: 0.45
   # Threads that run zones. Keep it near the CPU request.
   threads: 2
   # Holds navigation meshes. Empty is an emptyDir, so each new pod builds its own. Any volume source will do that every

@@ -4,7 +4,11 @@ kind: Deployment
 metadata:
   {{- include "tickmesh.metadata" $self | nindent 2 }}
 spec:
-  replicas: {{ ternary 0 (int .Values.zone.replicas) .Values.stopped }}
+  {{- if .Values.stopped }}
+  replicas: 0
+  {{- else if not (.Values.zone.autoscaling).enabled }}
+  replicas: {{ int .Values.zone.replicas }}
+  {{- end }}
   minReadySeconds: {{ int .Values.zone.minReadySeconds }}
   # The new server is ready before an old one stops, so that its zones have somewhere to go.
   strategy:
