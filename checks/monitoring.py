@@ -31,6 +31,9 @@ WORLD = "haven"
 # The game's series are not there from start-up: a zone server has each once the rules have used it there.
 QUESTS = 'tickmesh_game_events_total{name="quests"}'
 GAME_SERIES = {QUESTS, 'tickmesh_game_values{name="vendor_gold"}'}
+# Nor are those of a zone's parts, which come when it is split.
+SPLIT_ZONE = "north-west"
+PART_SERIES = {f'tickmesh_control_part_players{{part="{part}"}}' for part in (SPLIT_ZONE, f"{SPLIT_ZONE}/2")}
 BOTS = 20
 LOSS = 0.2
 # So many packets put the standard deviation of the measured loss at 0.005, and the tolerance at six of those.
@@ -108,6 +111,12 @@ class Cluster:
         flags |= {"control": self.control, "script": script, "count": count, "duration": "5m"}
         return self.place.tickmesh(f"bots-{script}", "bots", **flags)
 
+    def split(self, zone: str) -> None:
+        """Splits a zone, which then stays split."""
+        command = [self.place.binary, "admin", f"--control={self.control}", "split", zone]
+        done = subprocess.run(command, env=self.place.environment, text=True, capture_output=True, check=False)
+        require(done.returncode == 0, f"{zone} is split", done.stderr)
+
 
 class Prometheus:
     """A Prometheus that scrapes a cluster every second and runs the chart's alert rules."""
@@ -182,8 +191,9 @@ def check_pages(cluster: Cluster) -> None:
         )
         require(lint.returncode == 0, f"{name}: promtool check metrics is clean", lint.stdout + lint.stderr)
         series = series_in(page)
-        late = series - series_in(first) - GAME_SERIES
-        claim = f"{name}: all {len(series - GAME_SERIES)} series that are not the game's were there from start-up"
+        fixed = series - GAME_SERIES - PART_SERIES
+        late = fixed - series_in(first)
+        claim = f"{name}: all {len(fixed)} series that are not the game's or a part's were there from start-up"
         require(series and not late, claim, sorted(late))
         for metric, kind in re.findall(r"^# TYPE (\S+) (\S+)$", page, re.MULTILINE):
             own = " ".join(one for one in series if one.partition("{")[0] in (metric, f"{metric}_count"))
@@ -268,7 +278,7 @@ def check_unloadable(cluster: Cluster, prometheus: Prometheus) -> None:
 
 
 def check(place: Bench, database: str) -> None:
-    """Runs clean bots, then lossy ones, then kills a zone server, and then spoils a row."""
+    """Runs clean bots and splits a zone, then runs lossy ones, then kills a zone server, and then spoils a row."""
     cluster = Cluster(place, database)
     prometheus = Prometheus(place, list(cluster.http.values()))
     scripts = [("cross", BOTS - 14, 1), ("trade", 6, 2), ("quest", 4, 4), ("market", 4, 5)]
@@ -278,6 +288,8 @@ def check(place: Bench, database: str) -> None:
     work = [f"tickmesh_zone_{name}_total" for name in names]
     wait_for("handoffs, trades, checkpoints, actors' commits and chat", lambda: all(map(prometheus.total, work)))
     wait_for("a quest, and a second scrape of it for a rate", lambda: prometheus.values(f"rate({QUESTS}[1m])"))
+    cluster.split(SPLIT_ZONE)
+    wait_for("a scrape of the parts", lambda: all(map(prometheus.values, PART_SERIES)))
     check_panels(prometheus)
     check_alerts(prometheus)
 

@@ -8,6 +8,7 @@ STARVED = limits(0.01, 0.05)
 LATE = limits(0.01, 0.05)
 ROUND_TRIP = limits(0.15, 0.3)
 TICK_USED = limits(0.6, 1)
+BUSY = [(None, "green"), (0.5, "orange")]
 FULL = limits(0.7, 0.85)
 STORE_TIME = limits(0.25, 1)
 NONE_EXPECTED = [(None, "green"), (1e-6, "red")]

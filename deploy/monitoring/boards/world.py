@@ -43,7 +43,7 @@ WORLD = Board(
         [
             graph(
                 "Players by zone",
-                "Instances add up under their map's name.",
+                "Parts add up under their zone's name, and instances under their map's.",
                 "short",
                 {"{{zone}}": total(series("zone_players"), "zone")},
                 stacked=True,
@@ -77,7 +77,7 @@ WORLD = Board(
             ),
             graph(
                 "Zones",
-                "Zones and instances by state, and how many of them are instances.",
+                "Zones, parts and instances by state, and how many of them are instances.",
                 "short",
                 {"{{state}}": control("zones", "state"), "instances": control("instances")},
             ),
@@ -86,7 +86,8 @@ WORLD = Board(
             graph(
                 "Placement",
                 "Control's decisions: leases ended (expire), zones started from checkpoints (restart), "
-                "moves ordered (aim) and moves finished (confirm). Also servers that it refused.",
+                "moves ordered (aim), moves finished (confirm), and splits, merges and moved cuts (reshape). "
+                "Also servers that it refused.",
                 "ops",
                 {"{{kind}}": rate("control_changes", "kind"), "refused servers": rate("control_refused_servers")},
             ),

@@ -1,8 +1,8 @@
 """The zones and ticks dashboard."""
 
-from panels import Board, graph, number, quantile, rate, ratio, series, total
+from panels import Board, control, graph, number, quantile, rate, ratio, series, total
 
-from boards.shared import LATE, NONE_EXPECTED, TICK_SHARE, TICK_USED, links, rates, resources
+from boards.shared import BUSY, LATE, NONE_EXPECTED, TICK_SHARE, TICK_USED, links, rates, resources
 
 ZONES = Board(
     "Zones and ticks",
@@ -87,8 +87,26 @@ ZONES = Board(
         ],
         [
             graph(
+                "Busy by server",
+                "The share of its threads' time that a server's zones take. "
+                "A long tick splits a zone only while some server is under the line.",
+                "percentunit",
+                {"{{instance}}": series("zone_busy_ratio")},
+                BUSY,
+            ),
+            graph("Parts", "Parts of the zones that are split.", "short", {"parts": control("parts")}),
+            graph(
+                "Players by part",
+                "There is no data while no zone is split.",
+                "short",
+                {"{{part}}": control("part_players", "part")},
+                stacked=True,
+            ),
+        ],
+        [
+            graph(
                 "Players by server",
-                "Control moves zones to even this out.",
+                "Control evens out the servers' time, so this can differ.",
                 "short",
                 {"{{instance}}": total(series("zone_players"), "instance")},
             ),
