@@ -84,7 +84,8 @@ proptest! {
 
     #[test]
     fn input_history_round_trips(history in history()) {
-        let read = round_trip(|writer| history.write(usize::MAX, writer), InputHistory::read);
+        // It ends with its packet.
+        let read = InputHistory::read(&mut BitReader::new(&written(|writer| history.write(usize::MAX, writer))));
         prop_assert_eq!(read, Ok(history));
     }
 

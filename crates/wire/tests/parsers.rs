@@ -15,7 +15,7 @@ use tickmesh_wire::input::{InputHistory, MAX_INPUTS_PER_PACKET};
 use tickmesh_wire::message::{Message, ToClient, ToServer};
 use tickmesh_wire::netcode::{Client, ConnectToken};
 use tickmesh_wire::notice::Notice;
-use tickmesh_wire::snapshot::{Header, MAX_SLOTS, read_updates};
+use tickmesh_wire::snapshot::{Change, Header, MAX_SLOTS, UpdateWriter, read_updates};
 use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, MAX_PAYLOAD_BYTES, TickRate};
 
 /// The densest input is a list of empty updates, which ends at `MAX_SLOTS`.
@@ -178,7 +178,8 @@ proptest! {
 fn a_list_of_updates_ends_at_the_last_slot() {
     // One delta, and then for ever "the same again in the next slot, with no difference".
     let bytes = written(|writer| {
-        writer.bits(0b0_0110_1110, 9);
+        UpdateWriter::default().begin(0, Change::Delta { age: 0, span: 1 }, writer);
+        writer.bits(0, 2);
         (0..3_000).for_each(|_| writer.bits(0b001, 3));
     });
     let mut count = 0;

@@ -18,6 +18,8 @@ use crate::Control;
 /// From a call's end to the next, which doubles while they keep failing.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// A call that lasted this long has reached its server.
+const HELD: Duration = Duration::from_millis(200);
 
 /// Keeps a call open to each zone server.
 pub(crate) async fn keep_watching(control: &Arc<Control>, transport: &Transport) {
@@ -33,20 +35,23 @@ pub(crate) async fn keep_watching(control: &Arc<Control>, transport: &Transport)
 }
 
 async fn watch(control: Arc<Control>, transport: Transport, server: ServerId, url: String) {
-    let (Ok(endpoint), mut pause) = (transport.endpoint(&url), FIRST_PAUSE) else { return };
+    let Ok(endpoint) = transport.endpoint(&url) else { return };
+    // A refusal says nothing of a server that this replica has never reached: a firewall may be in the way.
+    let (mut pause, mut was_reached) = (FIRST_PAUSE, false);
     loop {
         let (mut client, began_at) = (MeshServiceClient::new(endpoint.connect_lazy()), tokio::time::Instant::now());
         match client.attend(control.secret.sign(AttendRequest { to: server.0 })).await {
             Err(status) if status.code() == Code::Unimplemented => return,
-            Err(status) if is_gone(&status) => break,
+            Err(status) if is_gone(&status) && std::mem::take(&mut was_reached) => {
+                control.planning.note_death(server);
+                control.rounds.hurry();
+            }
             // A closed connection alone proves nothing, but the next is refused if the process has gone.
-            _ if began_at.elapsed() > LONGEST_PAUSE => pause = FIRST_PAUSE,
+            Err(status) if !is_gone(&status) && began_at.elapsed() > HELD => (pause, was_reached) = (FIRST_PAUSE, true),
             _ => pause = (2 * pause).min(LONGEST_PAUSE),
         }
         tokio::time::sleep(pause).await;
     }
-    control.planning.note_death(server);
-    control.rounds.hurry();
 }
 
 /// Whether nothing listens at its address, or another run does.

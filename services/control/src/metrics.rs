@@ -1,9 +1,12 @@
 //! Control's metrics.
 
+use std::sync::Mutex;
+
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 use tickmesh_core::cluster::placement::Change;
 use tickmesh_core::format::layout::Layout;
 use tickmesh_service::Metrics;
+use tickmesh_wire::ZoneId;
 use tickmesh_world::World;
 use tonic::Status;
 
@@ -24,6 +27,7 @@ pub(crate) struct ControlMetrics {
     instances: IntGauge,
     parts: IntGauge,
     part_players: IntGaugeVec,
+    shown_parts: Mutex<Vec<ZoneId>>,
     players: IntGauge,
     maintenance: IntGauge,
     world_version: IntGauge,
@@ -47,6 +51,7 @@ impl ControlMetrics {
             instances: metrics.gauge("control_instances", "Open instances."),
             parts: metrics.gauge("control_parts", "Parts of the zones that are split."),
             part_players: metrics.gauges("control_part_players", "Players in each of those.", "part", [""; 0]),
+            shown_parts: Mutex::default(),
             players: metrics.gauge("control_players", "Players in the world."),
             maintenance: metrics.gauge("control_maintenance", "Whether logins are refused for maintenance."),
             world_version: metrics.gauge("control_world_version", "The number of the present version of the world."),
@@ -79,7 +84,7 @@ impl ControlMetrics {
 
     fn show_parts(&self, view: &View, world: &World) {
         let parts: Vec<_> = view.directory.layouts.values().flat_map(Layout::parts).collect();
-        if self.parts.get() != parts.len() as i64 {
+        if std::mem::replace(&mut *self.shown_parts.lock().expect("no holder panics"), parts.clone()) != parts {
             self.part_players.reset();
         }
         self.parts.set(parts.len() as i64);

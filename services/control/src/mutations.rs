@@ -182,6 +182,10 @@ pub(crate) async fn move_zone(control: &Control, request: MoveZoneRequest) -> Re
     if to.is_some_and(|to| !view.directory.open_servers.contains(&to)) {
         return Err(Status::failed_precondition("that server takes no zones: it is a gateway, cordoned or draining"));
     }
+    let is_old = |to| view.cluster.servers.get(&to).is_some_and(|row| row.report.is_of_release_1());
+    if to.is_some_and(is_old) && view.cluster.is_part(id) {
+        return Err(Status::failed_precondition("that server runs release 1, which knows no parts"));
+    }
     if let Some(to) = to {
         // The planner would cancel a move to a server that the others have had no time to link to.
         let mut views = control.views.subscribe();

@@ -32,7 +32,7 @@ const MAX_QUEUED_BYTES: usize = 64 << 20;
 const MAX_RECEIVED: usize = 1_024;
 const MAX_BATCH: usize = 512;
 const REDIAL: Duration = Duration::from_millis(100);
-/// A stream that was opened on demand is closed once nothing has been sent on it for this long.
+/// A stream that was opened on demand is closed once nothing has passed on it for this long.
 const IDLE: Duration = Duration::from_secs(30);
 
 /// The messages that have arrived, each with its sender.
@@ -134,7 +134,7 @@ impl Links {
         let (bytes, peers) = (format::encode(message), &mut *self.peers());
         if let Some(dialler) = peers.diallers.get_mut(&to) {
             dialler.needed_at = Instant::now();
-        } else if !peers.outboxes.contains_key(&to) {
+        } else if peers.directory.links_on_demand && !peers.outboxes.contains_key(&to) {
             self.start_dialling(peers, to);
         }
         let room = peers.outboxes.get(&to).filter(|(_, queued)| queued.load(Relaxed) < MAX_QUEUED_BYTES);
@@ -158,7 +158,9 @@ impl Links {
             }
         }
         let is_needless = |peer: &ServerId, dialler: &mut Dialler| {
-            !directory.servers.contains_key(peer) || dialler.needed_at.elapsed() > IDLE
+            // A server of release 1 keeps one stream to a peer, so two that call each other would end both.
+            let is_theirs_to_call = !directory.links_on_demand && !always(*peer);
+            !directory.servers.contains_key(peer) || dialler.needed_at.elapsed() > IDLE || is_theirs_to_call
         };
         for (peer, _) in peers.diallers.extract_if(is_needless) {
             peers.outboxes.remove(&peer);
@@ -239,6 +241,9 @@ impl Links {
         mut batches: impl Stream<Item = Result<Vec<Bytes>, Status>> + Unpin,
     ) -> Result<(), Status> {
         while let Some(batch) = batches.next().await {
+            if let Some(dialler) = self.peers().diallers.get_mut(&peer) {
+                dialler.needed_at = Instant::now();
+            }
             for bytes in batch? {
                 self.bytes_in.inc_by(bytes.len() as u64);
                 match format::decode(&bytes) {

@@ -12,7 +12,7 @@ use tickmesh_wire::{Capabilities, EntityId, ServerId, ZoneId};
 use tickmesh_world::World;
 
 use crate::format::directory::{Directory, GatewayInfo, Holding, Placement, Report, Role};
-use crate::format::layout::{Layouts, home_of};
+use crate::format::layout::{Layouts, home_of, part_at};
 use crate::format::{Epoch, Settings};
 
 /// How often a planner looks at the cluster.
@@ -138,14 +138,17 @@ impl Cluster {
     }
 
     /// Whether a server of release 1 would take it for something else.
-    fn is_part(&self, zone: ZoneId) -> bool {
+    pub fn is_part(&self, zone: ZoneId) -> bool {
         home_of(zone) != zone || self.layouts.get(&zone).is_some_and(|layout| layout.is_split())
     }
 
     /// The zone in which a login looks for a character whose row names `saved`.
     pub fn first_guess(&self, world: &World, character: EntityId, saved: ZoneId) -> ZoneId {
-        let main = &world.maps[0];
-        if self.zones.contains_key(&saved) { saved } else { main.zone_at(main.spawn(character.0).position).id }
+        if self.zones.contains_key(&saved) {
+            return saved;
+        }
+        let spawn = world.maps[0].spawn(character.0).position;
+        part_at(&self.layouts, world.maps[0].zone_at(spawn), spawn, Duration::MAX).0
     }
 }
 
@@ -169,7 +172,8 @@ struct Watch {
     expires_at: Duration,
     /// Tokens issued for this gateway lately, which its load does not show yet.
     promised: u32,
-    has_died: bool,
+    /// It was seen to die, unless its beats get past this. One may have been on its way.
+    last_beat: Option<u64>,
 }
 
 /// One control replica's view of the cluster over time. `now` is any monotonic clock.
@@ -206,7 +210,7 @@ impl Planner {
 
     /// Ends a server's lease with the next plan, since its process is known to have gone.
     pub fn note_death(&mut self, server: ServerId) {
-        self.servers.entry(server).and_modify(|watch| watch.has_died = true);
+        self.servers.entry(server).and_modify(|watch| watch.last_beat = Some(watch.beats + 1));
     }
 
     /// Looks at the cluster, and says what to change.
@@ -282,13 +286,13 @@ impl Planner {
         for (&server, &ServerRow { beats, .. }) in &cluster.servers {
             // After a blind spell, a row alone is no sign of life.
             let changed_at = if was_blind { Duration::ZERO } else { now };
-            let new = Watch { beats, changed_at, expires_at: now + LEASE, promised: 0, has_died: false };
+            let new = Watch { beats, changed_at, expires_at: now + LEASE, promised: 0, last_beat: None };
             let watch = self.servers.entry(server).or_insert(new);
             if watch.beats != beats {
                 let promised = watch.promised * 3 / 4;
                 *watch = Watch { beats, changed_at: now, expires_at: now + LEASE, promised, ..*watch };
             }
-            if watch.has_died {
+            if watch.last_beat.is_some_and(|last| beats <= last) {
                 watch.expires_at = now;
             } else if was_blind {
                 watch.expires_at = now + LEASE + GRACE;

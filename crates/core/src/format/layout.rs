@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use glam::Vec3;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::ZoneId;
-use tickmesh_world::Rect;
+use tickmesh_world::{Rect, ZoneArea};
 
 /// Time for a new part to start, and for every resting entity to be told of once.
 const NOTICE: Duration = Duration::from_millis(1_500);
@@ -166,4 +167,17 @@ impl Layout {
         let [grounds, goals] = [progress, 1.0].map(|progress| self.tree.grounds(Some(rect), progress));
         grounds.into_iter().zip(goals).map(|((id, ground), (_, goal))| Plot { id, ground, goal }).collect()
     }
+}
+
+/// The parts of a zone, which is one if it is not split.
+pub(crate) fn plots(layouts: &Layouts, zone: ZoneId, rect: Rect, now: Duration) -> Vec<Plot> {
+    layouts.get(&zone).map_or_else(|| vec![Plot::whole(zone, rect)], |layout| layout.plots(rect, now))
+}
+
+/// The part of a zone that has a position, or else the nearest, with its ground.
+pub(crate) fn part_at(layouts: &Layouts, area: &ZoneArea, position: Vec3, now: Duration) -> (ZoneId, Rect) {
+    let Some(layout) = layouts.get(&area.id) else { return (area.id, area.rect) };
+    let grounds = layout.plots(area.rect, now).into_iter().filter_map(|plot| Some((plot.id, plot.ground?)));
+    let nearest = grounds.min_by(|a, b| a.1.distance_m(position).total_cmp(&b.1.distance_m(position)));
+    nearest.unwrap_or((area.id, area.rect))
 }

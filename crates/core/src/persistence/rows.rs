@@ -180,7 +180,9 @@ pub(crate) fn revive_character(
         let is_open = directory.zones.get(&row.zone).is_some_and(|placement| placement.map == index)
             && (map.instanced || map.zones.iter().any(|area| territory.has_part(area, row.zone)));
         if (ride.is_some() || has_ground(world, map, place.position)) && (is_open || !map.instanced) {
-            let zone = if is_open { row.zone } else { territory.destination(map, place.position) };
+            // The cuts may have moved since it left. While it has a session, its part may still have it.
+            let is_there = is_open && (map.instanced || row.session.is_some() || !territory.is_split(row.zone));
+            let zone = if is_there { row.zone } else { territory.destination(map, place.position) };
             entity.jump_to(place.position);
             entity.board(ride);
             return Ok(Revived { entity, zone, map: index, exit, is_from_other_level });

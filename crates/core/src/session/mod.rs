@@ -30,7 +30,7 @@ mod workspace;
 pub(crate) use self::briefing::Offers;
 pub use self::group::Group;
 pub use self::player::Session;
-pub(crate) use self::roster::Roster;
+pub(crate) use self::roster::{GROUP_SIZE, Roster};
 pub use self::work::{Batch, Ending, Mail, Order, Packet, Relief, Terms, Work};
 pub(crate) use self::work::{Outlook, Task};
 pub use self::workspace::{Results, Workspace};

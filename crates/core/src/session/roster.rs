@@ -31,7 +31,7 @@ use crate::tally::Count;
 /// With more players than this, a zone gives them to the other threads. With under half as many, it takes them back.
 const SMALL_ZONE: usize = 128;
 /// A further thread is used for each so many, since each has to be woken, and encodes entities for itself.
-const GROUP_SIZE: usize = 256;
+pub(crate) const GROUP_SIZE: usize = 256;
 /// Packets that wait for a group, for each of its players. More are dropped and counted.
 const MAX_PACKETS: usize = 256;
 /// Orders that wait for a group that is overdue. Past it the zone stops, since none may be dropped.

@@ -9,7 +9,7 @@ use tickmesh_world::{Map, Rect, ZoneArea};
 
 use super::Site;
 use super::site::{HANDOFF_MARGIN_M, OVERSHOOT_M};
-use crate::format::layout::{Layouts, Plot, home_of};
+use crate::format::layout::{Layouts, Plot, home_of, part_at, plots};
 
 pub(crate) struct Neighbour {
     pub(crate) id: ZoneId,
@@ -29,18 +29,6 @@ pub(crate) struct Territory {
     reach: Option<Rect>,
     is_retired: bool,
     neighbours: Vec<Neighbour>,
-}
-
-fn plots(layouts: &Layouts, zone: ZoneId, rect: Rect, now: Duration) -> Vec<Plot> {
-    layouts.get(&zone).map_or_else(|| vec![Plot::whole(zone, rect)], |layout| layout.plots(rect, now))
-}
-
-/// The part of a zone that has a position, or else the nearest, with its ground.
-fn part_at(layouts: &Layouts, area: &ZoneArea, position: Vec3, now: Duration) -> (ZoneId, Rect) {
-    let Some(layout) = layouts.get(&area.id) else { return (area.id, area.rect) };
-    let grounds = layout.plots(area.rect, now).into_iter().filter_map(|plot| Some((plot.id, plot.ground?)));
-    let nearest = grounds.min_by(|a, b| a.1.distance_m(position).total_cmp(&b.1.distance_m(position)));
-    nearest.unwrap_or((area.id, area.rect))
 }
 
 impl Territory {
@@ -70,6 +58,7 @@ impl Territory {
         if !Arc::ptr_eq(site, &self.site) || !Arc::ptr_eq(layouts, &self.layouts) || self.now <= self.rests_at {
             *self = Self::new(site.clone(), layouts.clone(), now);
         }
+        self.now = now;
         self.reach != before
     }
 
@@ -80,6 +69,11 @@ impl Territory {
     /// Of the layout of a part's zone.
     pub(crate) fn revision_of(&self, part: ZoneId) -> u64 {
         self.layouts.get(&home_of(part)).map_or(0, |layout| layout.revision)
+    }
+
+    /// Whether a part is one of several.
+    pub(crate) fn is_split(&self, part: ZoneId) -> bool {
+        self.layouts.get(&home_of(part)).is_some_and(|layout| layout.is_split())
     }
 
     /// Whether the world or its zone's layout no longer has it.

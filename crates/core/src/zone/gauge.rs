@@ -6,6 +6,7 @@ use std::time::Duration;
 use glam::{Vec2, Vec3Swizzles};
 
 use crate::format::load::{Load, SHARES, Spread};
+use crate::session::GROUP_SIZE;
 use crate::simulation::Simulation;
 
 /// The load is the median of so many windows, so that a stall of the process is none.
@@ -39,7 +40,8 @@ impl Gauge {
         let (own, sessions) = (std::mem::take(&mut self.own_time), std::mem::take(&mut self.sessions_time));
         let permille = |time: Duration| (1e3 * time.div_duration_f32(span)) as u32;
         self.windows.drain(..(self.windows.len() + 1).saturating_sub(WINDOWS));
-        self.windows.push_back([own + sessions, own + sessions / self.threads].map(permille));
+        let in_use = (simulation.players().len().div_ceil(GROUP_SIZE) as u32).clamp(1, self.threads);
+        self.windows.push_back([own + sessions, own + sessions / in_use].map(permille));
         let [millicores, tick_permille] = [0, 1].map(|which| {
             let mut values: Vec<_> = self.windows.iter().map(|window| window[which]).collect();
             values.sort_unstable();

@@ -11,6 +11,7 @@ use tickmesh_wire::{Capabilities, DropReason, EntityId, ZoneId};
 
 use super::parts::Parts;
 use crate::format::directory::Directory;
+use crate::format::layout::home_of;
 use crate::format::mesh::{Attach, LOGIN_LIMIT, MAX_HOPS, Message, Search, ZoneMessage};
 use crate::format::storage::{Character, Reply, Request, Row};
 use crate::format::ticket::Ticket;
@@ -340,7 +341,7 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
     // The events of `Game::join` wait among the simulation's outputs, so the welcome comes first.
     let session = new_session(attach, row, parts);
     parts.roster.start(parts.now, session, replaced, &mut parts.outbox);
-    parts.roster.send(row.id, Mail::Tell(Box::new(ToClient::Zone(parts.outbox.zone()))));
+    parts.roster.send(row.id, Mail::Tell(Box::new(ToClient::Zone(home_of(parts.outbox.zone())))));
     parts.outbox.count(if ticket.resume { Count::Recoveries } else { Count::Logins }, 1);
     if let Some(goodbye) = refusal {
         parts.simulation.dismiss(row.id, goodbye);

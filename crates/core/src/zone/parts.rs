@@ -14,6 +14,7 @@ use super::strain::Strain;
 use super::{Env, publishing};
 use crate::border::{Border, Departure, Readiness};
 use crate::format::directory::Directory;
+use crate::format::layout::home_of;
 use crate::format::news::News;
 use crate::format::peer::{PeerMessage, Travellers};
 use crate::format::player::PlayerImage;
@@ -93,7 +94,7 @@ impl Parts {
         }
         for (id, image) in self.border.take_arrivals() {
             self.resume_session(id, image);
-            self.roster.send(id, Mail::Tell(Box::new(ToClient::Zone(self.outbox.zone()))));
+            self.roster.send(id, Mail::Tell(Box::new(ToClient::Zone(home_of(self.outbox.zone())))));
         }
         loop {
             let outputs = self.simulation.take_outputs();

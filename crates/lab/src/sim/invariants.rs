@@ -212,8 +212,10 @@ fn check_owners(cluster: Subject) -> Result<(), String> {
     Ok(())
 }
 
+type Ground = (ZoneId, Rect);
+
 /// Each zone that is split, with its ground and that of each of its parts.
-fn grounds(cluster: Subject) -> Vec<(ZoneId, Rect, Vec<(ZoneId, Rect)>)> {
+fn grounds(cluster: Subject) -> Vec<(ZoneId, Rect, Vec<Ground>)> {
     let layouts = &cluster.store.cluster().layouts;
     let current = cluster.store.publications().current().filter(|_| !layouts.is_empty());
     let Some(world) = current.and_then(|version| cluster.worlds.open(version.pack).ok()) else { return Vec::new() };

@@ -30,6 +30,11 @@ fn settle(sim: &mut Sim, zone: ZoneId, count: usize) {
     });
 }
 
+/// The part that has a bot, which its client is not told.
+fn part_of(sim: &Sim, bot: usize) -> Option<ZoneId> {
+    sim.zones().find(|(_, part)| part.owned().any(|it| it.id == sim.character(bot))).map(|(_, part)| part.id())
+}
+
 fn split(sim: &mut Sim, zone: ZoneId, count: usize) {
     assert_eq!(sim.split(zone), Ok(true));
     settle(sim, zone, count);
@@ -54,7 +59,7 @@ fn a_flock_splits_its_zone_unnoticed_and_the_parts_merge_once_it_has_left() {
     let fullest = sim.zones().map(|(_, part)| part.players()).max().unwrap();
     assert!(fullest <= 18, "the cuts did not follow: {fullest}");
     assert!(upsets(&sim) == [0; 3] && sim.report().max_snapshot_gap_ms <= 150, "{:?}", sim.report());
-    (0..60).for_each(|bot| sim.bot_mut(bot).client_mut().unwrap().leave());
+    (0..60).for_each(|bot| sim.bot_mut(bot).client_mut().unwrap().disconnect());
     settle(&mut sim, zone, 1);
 }
 
@@ -68,6 +73,18 @@ fn no_server_has_much_more_than_its_share_of_an_even_crowd() {
         let mut by_server = BTreeMap::<_, usize>::new();
         sim.zones().for_each(|(server, part)| *by_server.entry(server).or_default() += part.players());
         assert!(by_server.values().all(|&players| players <= 42), "{split_players}: {by_server:?}");
+    }
+}
+
+#[test]
+fn an_operators_split_of_a_busy_zone_does_not_flap() {
+    let (mut sim, zone) = elastic(396, 0);
+    sim.crowd(17, WALK, "");
+    (2..=4).for_each(|count| split(&mut sim, zone, count));
+    sim.settings.split_players = 10;
+    for _ in 0..30 {
+        sim.pass(secs(1));
+        assert_eq!(sim.parts(zone).len(), 4);
     }
 }
 
@@ -111,7 +128,8 @@ fn what_rests_stays_in_view_and_messages_arrive_once_while_cuts_pass() {
                 assert_eq!((sim.sees(bot, "beacon").len(), sim.sees(bot, "player").len()), (60, 1));
             }
         }
-        assert_eq!(sim.client(west).zone() != sim.client(east).zone(), is_split);
+        assert_eq!(part_of(&sim, west) != part_of(&sim, east), is_split);
+        assert_eq!([west, east].map(|bot| sim.client(bot).zone()), [Some(zone); 2]);
     }
     sim.pass(secs(1));
     let mut heard: Vec<_> =
@@ -129,7 +147,7 @@ fn a_door_is_open_or_shut_for_every_part_and_for_a_neighbours_parts() {
     let zones: Vec<_> = sim.world().maps[0].zones.iter().map(|zone| zone.id).collect();
     split(&mut sim, zones[0], 2);
     let bot = sim.join_at("", at(64.0, 75.0));
-    assert_eq!(sim.client(bot).zone(), Some(sim.parts(zones[0])[1]));
+    assert_eq!(part_of(&sim, bot), Some(sim.parts(zones[0])[1]));
     for (is_open, passes) in [(false, false), (true, true)] {
         sim.say(bot, Command::Door("gate".into(), is_open));
         sim.pass(secs(1));
@@ -151,8 +169,8 @@ fn a_cut_is_no_wall_while_the_part_behind_it_is_away() {
     sim.pass(secs(2));
     sim.bot_mut(bot).controls = east();
     sim.pass(secs(4));
-    assert!(sim.position(bot).x > 8.0 && sim.client(bot).zone() == Some(zone));
-    sim.wait(secs(15), |sim| sim.client(bot).zone() == Some(other));
+    assert!(sim.position(bot).x > 8.0 && part_of(&sim, bot) == Some(zone));
+    sim.wait(secs(15), |sim| part_of(sim, bot) == Some(other));
     assert_eq!(sim.stats(bot).corrections, 0);
 }
 

@@ -198,7 +198,8 @@ pub(crate) fn updates() -> impl Strategy<Value = Vec<(u16, (Change, EntityState)
     let change = prop_oneof![
         1 => Just(Change::Leave),
         1 => (triple(), entity_id()).prop_map(|([age, kind, _], id)| Change::Whole { age, id, kind: kind as u16 }),
-        1 => triple().prop_map(|[age, span, _]| Change::Delta { age, span: span as u16 }),
+        1 => triple().prop_map(|[age, span, _]| Change::Delta { age, span: (span as u16).max(1) }),
+        1 => Just(Change::Recede),
         3 => Just(Change::Delta { age: 0, span: 3 }),
     ];
     let last = MAX_SLOTS as u16 - 1;
@@ -213,7 +214,7 @@ pub(crate) fn write_updates(updates: &[(u16, (Change, EntityState))], writer: &m
         let before = writer.len_bits();
         list.begin(*slot, *change, writer);
         assert!(writer.len_bits() - before <= UpdateWriter::max_bits(*change));
-        if *change != Change::Leave {
+        if !matches!(change, Change::Leave | Change::Recede) {
             state.write_delta(&EntityState::default(), 0, TickRate::default(), writer);
         }
     }

@@ -1,6 +1,7 @@
 //! Shows entities and shared actors, with their private state.
 
 use tickmesh_core::Audit;
+use tickmesh_core::format::layout::Layout;
 use tickmesh_core::format::ledger::Holder;
 use tickmesh_core::format::question::{Answer, EntityReport, Question};
 use tickmesh_proto::admin::*;
@@ -78,13 +79,20 @@ pub(crate) async fn list_entities(
         control.rules.check_kind(kind).map_err(Status::invalid_argument)?;
     }
     let page = Page::<EntityId>::parse("entities", page_size, &page_token)?;
-    let (zone, _) = find_zone(control, &*control.views.fresh()?, &name)?;
-    let question =
-        Question::Entities { zone, kind, after: page.after.unwrap_or_default(), limit: page.limit() as usize };
-    let answer = control.orders.ask(&question).await.answer_or("and may have the zone")?;
-    let Some(Answer::Entities(reports)) = answer else {
-        return Err(unavailable(&format!("the zone {name:?} is not running"), 3));
-    };
+    let view = control.views.fresh()?;
+    let (zone, _) = find_zone(control, &view, &name)?;
+    let (after, limit, mut reports) = (page.after.unwrap_or_default(), page.limit() as usize, Vec::new());
+    for zone in view.directory.layouts.get(&zone).map_or(vec![zone], Layout::parts) {
+        let question = Question::Entities { zone, kind: kind.clone(), after, limit };
+        let answer = control.orders.ask(&question).await.answer_or("and may have the zone")?;
+        let Some(Answer::Entities(found)) = answer else {
+            return Err(unavailable(&format!("the zone {name:?} is not running"), 3));
+        };
+        reports.extend(found);
+    }
+    reports.sort_by_key(|report| report.id);
+    reports.dedup_by_key(|report| report.id);
+    reports.truncate(limit);
     let (entities, next_page_token) =
         page.cut(reports.into_iter().map(|report| (report.id, to_entity(control, report))));
     Ok(ListEntitiesResponse { entities, next_page_token })

@@ -131,7 +131,7 @@ fn a_zone_that_is_stuck_keeps_8_192_messages_counts_the_rest_and_fails_the_healt
     let cluster = || runtime.block_on(store.cluster().read()).unwrap();
     let directory = cluster().directory(Default::default(), Default::default(), Default::default());
     let (links, mut inbox) = Links::new(STAND_IN, (&process.metrics, "test"), transport(), secret());
-    links.follow(&directory, |_| true);
+    links.follow(&directory.clone().into(), |_| true);
     let (to, mut knocks) = (*directory.servers.keys().next().unwrap(), Duration::ZERO);
     // Sends messages, and returns how many have been dropped in all. The router answers a knock after what came before.
     let mut send = |zone, count| {

@@ -14,14 +14,16 @@ use tickmesh_world::World;
 
 use self::survey::Survey;
 use super::placement::Cluster;
-use crate::format::Settings;
 use crate::format::directory::Role;
 use crate::format::layout::{Layout, Tree, home_of};
+use crate::format::{Epoch, Settings};
 
 /// After the cuts have moved, for the parts' reports to show that.
 const REST: Duration = Duration::from_millis(1_500);
 /// A zone merges once it has had more parts than it needs for this long, which outlasts a crash of one of them.
 const QUIET: Duration = Duration::from_secs(8);
+/// After a part has moved or started again, for its players to be back and its time measured.
+const STEADY: Duration = Duration::from_secs(2);
 /// A server has time to spare while its threads are busy for less than this share of it.
 const SPARE: f64 = 0.5;
 
@@ -85,22 +87,38 @@ impl<'a> Situation<'a> {
     }
 }
 
-/// One control replica's memory of which zones are quiet.
+/// One control replica's memory of which zones are quiet, and which are steady.
 #[derive(Default)]
 pub struct Shaper {
     quiet_since: BTreeMap<ZoneId, Duration>,
+    steady_since: BTreeMap<ZoneId, (Standing, Duration)>,
+}
+
+/// What must stay the same for a split zone's reports to be trusted.
+#[derive(PartialEq)]
+struct Standing {
+    is_in_world: bool,
+    /// Of each part that exists.
+    epochs: Vec<Option<Epoch>>,
 }
 
 impl Shaper {
     /// The zones that are to have a new layout. `now` is the world time.
     pub fn shape(&mut self, now: Duration, situation: &Situation) -> Vec<(ZoneId, Layout)> {
-        let rects: BTreeMap<_, _> = situation.world.zones().map(|(_, area)| (area.id, area.rect)).collect();
+        let mut rects: BTreeMap<_, _> = situation.world.zones().map(|(_, area)| (area.id, area.rect)).collect();
         let mut layouts = Vec::new();
-        for (&zone, layout) in &situation.cluster.layouts {
-            // Its parts pass on what they have, as it does itself.
-            if layout.is_split() && !rects.contains_key(&zone) {
+        let (was_steady, cluster) = (std::mem::take(&mut self.steady_since), situation.cluster);
+        for (&zone, layout) in cluster.layouts.iter().filter(|(_, layout)| layout.is_split()) {
+            let epochs = layout.parts().iter().map(|part| cluster.zones.get(part).map(|it| it.epoch)).collect();
+            let standing = Standing { is_in_world: rects.contains_key(&zone), epochs };
+            let since = was_steady.get(&zone).filter(|(before, _)| *before == standing).map_or(now, |(_, at)| *at);
+            // By then a publish has switched, and the parts have passed on what they had. A part that is missing was
+            // closed by release 1.
+            if now > since + STEADY && (!standing.is_in_world || standing.epochs.contains(&None)) {
                 layouts.push((zone, revise(now, layout, Tree::Part(zone))));
+                rects.remove(&zone);
             }
+            self.steady_since.insert(zone, (standing, since));
         }
         let was_quiet = std::mem::take(&mut self.quiet_since);
         for (zone, rect) in rects {
@@ -110,6 +128,8 @@ impl Shaper {
                 if now > layout.rests_at() + REST {
                     layouts.push((zone, revise(now, &layout, layout.tree.settled())));
                 }
+            } else if self.steady_since.get(&zone).is_some_and(|(_, since)| now <= *since + STEADY) {
+                self.quiet_since.extend(was_quiet.get(&zone).map(|&since| (zone, since)));
             } else if let Some(survey) = Survey::new(situation, zone, rect, &layout) {
                 let quiet_since = survey.is_quiet().then(|| was_quiet.get(&zone).copied().unwrap_or(now));
                 self.quiet_since.extend(quiet_since.map(|since| (zone, since)));

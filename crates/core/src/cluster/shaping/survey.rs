@@ -54,10 +54,13 @@ impl<'a> Survey<'a> {
     /// Unless some part is not running. `layout` is at rest.
     pub(super) fn new(situation: &'a Situation, zone: ZoneId, rect: Rect, layout: &Layout) -> Option<Self> {
         let layout = Layout { tree: layout.tree.settled(), ..layout.clone() };
+        // A full part would turn away those who walk in. A zone that is whole keeps to its capacity instead.
+        let most_players = if layout.is_split() { situation.settings.zone_capacity as f32 * 0.9 } else { f32::MAX };
         let mut parts = Vec::new();
         for (id, ground) in layout.tree.grounds(Some(rect), 1.0) {
             let holding = situation.cluster.holding(id).filter(|holding| !holding.is_loading)?;
-            let fullness = situation.by_players(holding.players).max(holding.load.tick_permille as f32 / FULL_PERMILLE);
+            let by_players = situation.by_players(holding.players).max(holding.players as f32 / most_players);
+            let fullness = by_players.max(holding.load.tick_permille as f32 / FULL_PERMILLE);
             let ground = ground.unwrap_or(Rect { min: rect.min, max: rect.min });
             parts.push(Part { id, ground, players: holding.players, fullness, spread: holding.load.spread });
         }
@@ -138,7 +141,8 @@ impl<'a> Survey<'a> {
         };
         let total: f32 = self.parts.iter().map(cause).sum();
         let needed = if self.parts.iter().any(|part| cause(part) > 1.0) { (total / AFTER_SPLIT).ceil() } else { 0.0 };
-        let wanted = if total > 1.0 { self.even_count(self.parts.len().max(needed as usize)) } else { 0 };
+        let least = self.parts.len().max(needed as usize);
+        let wanted = if total > 1.0 && least > self.layout.held { self.even_count(least) } else { 0 };
         let mut ids = self.free_ids().peekable();
         for part in self.parts.iter().filter(|part| cause(part) > NOTABLE) {
             // Where all see each other, each side of a cut would have the whole crowd again, as ghosts.
