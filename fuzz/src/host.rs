@@ -125,7 +125,7 @@ impl Host {
                 Some(Action::Store(fence, id, request)) => self.requests.push((fence, id, request)),
                 Some(Action::Call(..)) => unreachable!("frontier makes no calls"),
                 // This host has no packs, so it stays in its world.
-                Some(Action::Wake(_) | Action::World(_) | Action::Switch(..)) => {}
+                Some(Action::Wake(_) | Action::World(_) | Action::Switch(..) | Action::Keep(..)) => {}
                 Some(Action::Warn(_, text)) => self.warnings.push(text),
             }
         }

@@ -1,8 +1,8 @@
 //! Reads a mesh: where a position is on it, what lies beside a floor, and how far a straight line gets.
 
-use serde::{Deserialize, Serialize};
 use glam::{Vec2, Vec3};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::mesh::{Grid, Mesh};
 use crate::tile::{CELLS, Floor, Link, Side, Tile};

@@ -1,7 +1,7 @@
 //! A way as a line of corners, and the steering that follows it.
 
-use serde::{Deserialize, Serialize};
 use glam::{Vec2, Vec3, Vec3Swizzles};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::graph::{Graph, Portal, Spot};

@@ -41,7 +41,12 @@ impl Ways {
 
     /// A copy of them.
     pub fn changes(&self) -> Changes {
-        Changes { tiles: self.changes.clone(), stale: self.stale.clone(), joined: self.joined.clone(), version: self.version }
+        Changes {
+            tiles: self.changes.clone(),
+            stale: self.stale.clone(),
+            joined: self.joined.clone(),
+            version: self.version,
+        }
     }
 
     /// With no change yet.

@@ -11,6 +11,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::events::Events;
 use crate::game_masters::{characters, commands, export, states, unique_items};
+use crate::recordings::{Pieces, record_zone};
 use crate::requests::store_failed;
 use crate::{Control, accounts, mutations, parts, queries, worlds};
 
@@ -140,6 +141,12 @@ service!(AdminService {
         let header = credential(&request).map(<[u8]>::to_vec);
         let watch = |control: Arc<Control>, _| ready(Ok(control.events.watch(control.auth.clone(), header)));
         self.query(Role::Read, request, watch).await
+    }
+
+    type RecordZoneStream = Pieces;
+
+    async fn record_zone(&self, request: Request<RecordZoneRequest>) -> Result<Response<Pieces>, Status> {
+        self.mutate(Role::Operate, request, record_zone).await
     }
 
     async fn upload_world(

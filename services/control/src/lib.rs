@@ -20,6 +20,7 @@ mod parts;
 mod planning;
 mod queries;
 mod readiness;
+mod recordings;
 mod registry;
 mod requests;
 mod rounds;

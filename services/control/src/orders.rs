@@ -119,14 +119,19 @@ impl Orders {
         lock(&self.channels).retain(|id, _| view.cluster.servers.contains_key(id));
     }
 
+    fn connect(&self, server: ServerId, url: &str) -> Option<MeshServiceClient<Channel>> {
+        let endpoint = self.transport.endpoint(url).ok()?;
+        let channel = lock(&self.channels).entry(server).or_insert_with(|| endpoint.connect_lazy()).clone();
+        Some(MeshServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES))
+    }
+
+    pub(crate) fn client(&self, server: ServerId) -> Option<MeshServiceClient<Channel>> {
+        self.connect(server, self.views.last().directory.servers.get(&server)?)
+    }
+
     fn clients(&self) -> Vec<(ServerId, MeshServiceClient<Channel>)> {
-        let mut clients = Vec::new();
-        for (&server, url) in &self.views.last().directory.servers {
-            let Ok(endpoint) = self.transport.endpoint(url) else { continue };
-            let channel = lock(&self.channels).entry(server).or_insert_with(|| endpoint.connect_lazy()).clone();
-            clients.push((server, MeshServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)));
-        }
-        clients
+        let view = self.views.last();
+        view.directory.servers.iter().filter_map(|(&server, url)| Some((server, self.connect(server, url)?))).collect()
     }
 
     pub(crate) async fn give(&self, order: &Order) -> Obeyed {

@@ -29,6 +29,7 @@ pub(crate) fn to_settings(settings: tickmesh_core::Settings) -> Settings {
         world_capacity: Some(settings.world_capacity),
         split_players: Some(settings.split_players),
         max_parts: Some(settings.max_parts.into()),
+        recording_mib: Some(settings.recording_mib.into()),
     }
 }
 

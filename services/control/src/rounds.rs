@@ -67,6 +67,7 @@ pub(crate) fn apply_setting(settings: &mut Settings, name: &str, value: u32) {
         "world_capacity" => settings.world_capacity = value,
         "split_players" => settings.split_players = value,
         "max_parts" => settings.max_parts = short,
+        "recording_mib" => settings.recording_mib = short,
         _ => {}
     }
 }

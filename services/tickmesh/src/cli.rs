@@ -8,7 +8,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
 
 use crate::log::say;
-use crate::{admin, bots, data, dev, services, tools, world};
+use crate::{admin, bots, data, dev, replay, services, tools, world};
 
 /// One seamless world over many servers
 #[derive(Parser)]
@@ -28,6 +28,8 @@ pub(crate) enum Command {
     Bots(bots::Flags),
     /// Run servers and bots on a simulated clock, checking invariants
     Sim(tools::SimFlags),
+    /// Run a recording again and compare every frame, or play it in a browser
+    Replay(replay::Flags),
     /// Forward UDP through a bad link
     Lag(tools::LagFlags),
     /// Work with world files and levels
@@ -48,6 +50,10 @@ fn variable(flag: &str) -> String {
 fn with_variables(command: clap::Command, world: &'static str, is_admin_verb: bool) -> clap::Command {
     let prefix = if is_admin_verb { format!("{}-", command.get_name()) } else { String::new() };
     let is_admin = command.get_name() == "admin";
+    // A recording holds its own world, which a service's variables are not to overrule.
+    if command.get_name() == "replay" {
+        return command;
+    }
     let command = command.mut_args(|arg| {
         let Some(flag) = arg.get_long().map(str::to_owned) else { return arg };
         let name = variable(&format!("{prefix}{flag}"));

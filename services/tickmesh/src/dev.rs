@@ -31,7 +31,7 @@ pub(crate) const DATABASE_FILE: &str = "tickmesh.sqlite";
 pub(crate) struct Flags {
     #[command(flatten)]
     world: WorldFlag,
-    /// The folder for the database
+    /// The folder for the database and for recordings
     #[arg(long, value_name = "DIR", default_value = "tickmesh-data")]
     data: PathBuf,
     /// How many bots to keep in the world
@@ -134,6 +134,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
         listener: bind_tcp("the zone server's port", (Ipv4Addr::LOCALHOST, 0).into())?,
         public_address: None,
         threads: cores(),
+        recordings: flags.data.join("recordings"),
         control: vec![url.clone()],
         secret: secret.clone(),
         transport: transport.clone(),

@@ -188,6 +188,9 @@ pub(crate) struct SettingFlags {
     /// The most parts of one zone; 1 turns splitting off [default: 16]
     #[arg(long, value_name = "N")]
     pub(crate) max_parts: Option<u16>,
+    /// The most memory that one zone's recording takes; 0 turns recording off [default: 24]
+    #[arg(long, value_name = "MIB")]
+    pub(crate) recording_mib: Option<u16>,
     /// Open instances in the cluster [default: 1000]
     #[arg(long, value_name = "N")]
     pub(crate) max_instances: Option<u32>,
@@ -209,6 +212,7 @@ impl SettingFlags {
         it.world_capacity = self.world_capacity.unwrap_or(it.world_capacity);
         it.split_players = self.split_players.unwrap_or(it.split_players);
         it.max_parts = self.max_parts.unwrap_or(it.max_parts);
+        it.recording_mib = self.recording_mib.unwrap_or(it.recording_mib);
         it.max_instances = self.max_instances.unwrap_or(it.max_instances);
         it.instances_per_player = self.instances_per_player.unwrap_or(it.instances_per_player);
         it.check().map(|()| it).map_err(anyhow::Error::msg)

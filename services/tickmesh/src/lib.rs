@@ -28,6 +28,7 @@ pub mod lab;
 mod log;
 mod page;
 mod remote;
+mod replay;
 mod runtime;
 mod services;
 mod table;
@@ -129,6 +130,7 @@ impl App {
             }
             Command::Bots(flags) => runtime::block_on(bots::run(flags, rules, scripts)),
             Command::Sim(flags) => tools::sim(flags, rules, &scripts),
+            Command::Replay(flags) => replay::run(flags, rules),
             Command::Lag(flags) => runtime::block_on(tools::lag(flags)),
             Command::World(verb) => world::run(verb, &rules),
             Command::Data(verb) => runtime::block_on(data::run(verb, &rules)),

@@ -70,6 +70,14 @@ async fn forbid_stale_copies(mut response: Response) -> Response {
     response
 }
 
+/// Whether a request is not from a site that has pointed its own name at loopback.
+pub(crate) fn is_unspoofed(headers: &HeaderMap) -> bool {
+    let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    host.is_some_and(|host| {
+        host.host() == "localhost" || host.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    })
+}
+
 /// Anybody can be any guest, but guests' accounts are apart from all others. Another site cannot post JSON to it.
 async fn log_in(
     State(login): State<Login>,
@@ -77,11 +85,7 @@ async fn log_in(
     Json(guest): Json<Guest>,
 ) -> Result<String, (StatusCode, String)> {
     let key = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    // Nor must it get here by pointing its own name at loopback.
-    let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let is_unspoofed =
-        |host: Authority| host.host() == "localhost" || host.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-    if (key.is_none() || !login.has_key) && !host.is_some_and(is_unspoofed) {
+    if (key.is_none() || !login.has_key) && !is_unspoofed(&headers) {
         return Err((
             StatusCode::UNAUTHORIZED,
             "open the page by its IP address or as localhost, or give the API key".into(),

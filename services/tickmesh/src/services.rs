@@ -2,6 +2,7 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -86,6 +87,9 @@ pub(crate) struct ZoneFlags {
     /// How many threads run zones [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<u8>>,
+    /// The folder for the recordings that a panic or the rules ask for. It is made when the first is written
+    #[arg(long, value_name = "DIR", default_value = "tickmesh-recordings")]
+    recordings: PathBuf,
     #[command(flatten)]
     shared: SharedFlags,
 }
@@ -208,13 +212,23 @@ pub(crate) async fn control(flags: ControlFlags, rules: Arc<Rules>) -> anyhow::R
 }
 
 pub(crate) async fn zone(flags: ZoneFlags, rules: Arc<Rules>) -> anyhow::Result<()> {
-    let ZoneFlags { database, world, control, grpc, public_grpc: public_address, threads, shared } = flags;
+    let ZoneFlags { database, world, control, grpc, public_grpc: public_address, threads, recordings, shared } = flags;
     let (secret, transport) = (shared.secret()?, shared.tls.load()?);
     let (listener, process, world) = (bind_tcp("--grpc", grpc)?, shared.start(None)?, world.load_to_run(&rules)?);
     let Some(store) = database.open(&process).await? else { return Ok(()) };
     let threads = threads.map_or_else(cores, Into::into);
-    let config =
-        tickmesh_zone::Config { world, rules, store, listener, public_address, threads, control, secret, transport };
+    let config = tickmesh_zone::Config {
+        world,
+        rules,
+        store,
+        listener,
+        public_address,
+        threads,
+        recordings,
+        control,
+        secret,
+        transport,
+    };
     Ok(tickmesh_zone::run(config, process).await?)
 }
 

@@ -33,6 +33,9 @@ pub(crate) struct SimFlags {
     /// A world for --faults to publish, in place of its own changes to --world; give it once for each
     #[arg(long, value_name = "W", requires = "faults")]
     publish: Vec<PathBuf>,
+    /// Replay each zone as it runs, to find rules that read a clock or depend on a hash map's order
+    #[arg(long)]
+    replay: bool,
     #[command(flatten)]
     settings: SettingFlags,
 }
@@ -60,7 +63,7 @@ impl fmt::Display for SimReport {
 }
 
 pub(crate) fn sim(
-    SimFlags { run, faults, publish, settings }: SimFlags,
+    SimFlags { run, faults, publish, replay, settings }: SimFlags,
     rules: Arc<Rules>,
     scripts: &Scripts,
 ) -> anyhow::Result<()> {
@@ -88,7 +91,7 @@ pub(crate) fn sim(
     };
     let (mut sim, bar) = (Sim::new(setup), bots::progress_bar(&run)?);
     let mut bot = run.scripting.apply(sim.bot_setup());
-    sim.fault_worlds = fault_worlds;
+    (sim.fault_worlds, sim.checks_replays) = (fault_worlds, replay);
     if faults {
         // One that logs in again may find another world.
         let movement = std::mem::replace(&mut bot.config, Config::without_world()).movement;

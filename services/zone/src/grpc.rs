@@ -11,15 +11,20 @@ use tickmesh_core::format::question::Question;
 use tickmesh_proto::mesh::mesh_service_server::{MeshService, MeshServiceServer};
 use tickmesh_proto::mesh::{
     AskRequest, AskResponse, AttendRequest, AttendResponse, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse,
+    RecordRequest, RecordResponse,
 };
 use tickmesh_service::{Links, MAX_MESSAGE_BYTES, Secret, ServiceError, Transport, incoming};
+use tickmesh_wire::ZoneId;
 use tokio::sync::oneshot;
 use tokio_stream::{Stream, StreamExt};
 use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::router::Zones;
-use crate::zone_actor::{Ask, AwaitSave, Obey, ZoneActor};
+use crate::zone_actor::{Ask, AwaitSave, Obey, Record, ZoneActor};
+
+/// Of a recording. Copying one holds up the router's thread.
+const PIECE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Mesh {
     pub(crate) links: Arc<Links>,
@@ -71,6 +76,22 @@ impl MeshService for Mesh {
     async fn attend(&self, request: Request<AttendRequest>) -> Result<Response<AttendResponse>, Status> {
         self.links.check_addressee(request.get_ref().to)?;
         std::future::pending().await
+    }
+
+    type RecordStream = Pin<Box<dyn Stream<Item = Result<RecordResponse, Status>> + Send>>;
+
+    async fn record(&self, request: Request<RecordRequest>) -> Result<Response<Self::RecordStream>, Status> {
+        let RecordRequest { zone, bookmark } = request.into_inner();
+        let absent = || Status::unavailable("the zone is not running");
+        let zone = self.zones.lock().expect("no holder panics").get(&ZoneId(zone)).map(|(actor, _)| actor.clone());
+        let excerpt = zone.ok_or_else(absent)?.send(Record(format::decode(&bookmark).ok())).await;
+        let excerpt = excerpt.map_err(|_| absent())?.map_err(Status::failed_precondition)?;
+        let bookmark = format::encode(&excerpt.end());
+        let blocks = tokio::task::spawn_blocking(move || excerpt.blocks()).await;
+        let blocks = blocks.map_err(|error| error.to_string()).flatten().map_err(Status::internal)?;
+        let pieces = blocks.iter().flat_map(|block| block.chunks(PIECE_BYTES).map(|piece| block.slice_ref(piece)));
+        let responses = Vec::from_iter(pieces.map(|data| RecordResponse { data, bookmark: bookmark.clone() }));
+        Ok(Response::new(Box::pin(tokio_stream::iter(responses).map(Ok))))
     }
 
     async fn obey(&self, request: Request<ObeyRequest>) -> Result<Response<ObeyResponse>, Status> {

@@ -9,6 +9,7 @@ mod group;
 mod grpc;
 mod metrics;
 mod player_actor;
+mod recordings;
 mod router;
 mod tasks;
 mod threads;
@@ -18,6 +19,7 @@ mod zone_actor;
 
 use std::net::{SocketAddr, TcpListener};
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tickmesh_core::Rules;
@@ -39,6 +41,8 @@ pub struct Config {
     pub public_address: Option<SocketAddr>,
     /// How many threads run zones and players.
     pub threads: NonZero<usize>,
+    /// The folder for recordings.
+    pub recordings: PathBuf,
     /// Control's replicas.
     pub control: Vec<String>,
     /// The cluster's secret.

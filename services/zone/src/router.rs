@@ -21,6 +21,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::actors::{ActorTask, Gauges, MAX_WAKES};
 use crate::metrics::ZoneMetrics;
+use crate::recordings::Recordings;
 use crate::tasks::Tasks;
 use crate::uplink::{Report, Uplink};
 use crate::worlds::{self, Loader};
@@ -47,6 +48,7 @@ struct Router {
     reports: mpsc::Sender<Report>,
     tasks: Tasks,
     loader: Loader,
+    recordings: Recordings,
     /// The world that the server runs.
     world: watch::Sender<Arc<World>>,
     wakes: mpsc::Sender<Vec<Address>>,
@@ -60,7 +62,8 @@ pub(crate) async fn serve(
     process: Process,
     runtime: Handle,
 ) -> Result<(), ServiceError> {
-    let Config { world, rules, store, listener, public_address, threads, control, secret, transport } = config;
+    let Config { world, rules, store, listener, public_address, threads, recordings, control, secret, transport } =
+        config;
     let arbiters = threads::start(threads.get(), &process)?;
     let metrics = Arc::new(ZoneMetrics::new(&process.metrics, &world));
     let (reports, mut reported) = mpsc::channel(MAX_REPORTS);
@@ -105,6 +108,7 @@ pub(crate) async fn serve(
         reports,
         tasks,
         loader,
+        recordings: Recordings::new(&runtime, recordings),
         world: current_world,
         wakes,
         metrics,
@@ -196,6 +200,9 @@ impl Router {
             Action::Switch(loaded) => {
                 tracing::info!(version = loaded.number.0, "this server goes over to a published world");
                 self.world.send_replace(loaded.world);
+            }
+            Action::Keep(zone, excerpt) => {
+                self.recordings.keep(self.directory.zone_name(&self.world.borrow(), zone), excerpt);
             }
             Action::Warn(zone, text) => self.tasks.warn(zone, &text),
         }

@@ -56,7 +56,9 @@ impl Uplink {
             permit.send(Report::Events(self.zone, self.epoch, std::mem::take(&mut self.unsent)));
         } else {
             self.metrics.count_drop(DropReason::QueueFull);
-            self.unsent.retain(|event| matches!(event, Event::Migrating(..) | Event::Stopped | Event::Panicked(_)));
+            self.unsent.retain(|event| {
+                matches!(event, Event::Migrating(..) | Event::Stopped | Event::Panicked(_) | Event::Recorded(_))
+            });
         }
     }
 }

@@ -10,6 +10,7 @@ use actix::{
 use tickmesh_core::format::order::{Order, PlayerReport};
 use tickmesh_core::format::question::{self, Question};
 use tickmesh_core::hosting::Input;
+use tickmesh_core::hosting::excerpt::{Bookmark, Excerpt};
 use tickmesh_core::zone::Zone;
 use tickmesh_service::Clock;
 use tokio::sync::oneshot;
@@ -56,6 +57,8 @@ pub(crate) struct Obey(pub(crate) Arc<Order>);
 
 pub(crate) struct Ask(pub(crate) Arc<Question>);
 
+pub(crate) struct Record(pub(crate) Option<Bookmark>);
+
 /// Asks to be told, once all that has changed so far is committed, how many entities could not be saved.
 pub(crate) struct AwaitSave(pub(crate) oneshot::Sender<usize>);
 
@@ -72,6 +75,10 @@ impl Message for Obey {
 
 impl Message for Ask {
     type Result = Option<question::Answer>;
+}
+
+impl Message for Record {
+    type Result = Result<Excerpt, String>;
 }
 
 impl Message for AwaitSave {
@@ -220,6 +227,14 @@ impl Handler<Ask> for ZoneActor {
         let answer = self.zone.answer(&question);
         self.flush(context);
         answer
+    }
+}
+
+impl Handler<Record> for ZoneActor {
+    type Result = Result<Excerpt, String>;
+
+    fn handle(&mut self, Record(after): Record, _: &mut Context<Self>) -> Self::Result {
+        self.zone.excerpt(after)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::format::storage::{NewInstance, Request, Row};
 use crate::format::travel::{Destination, TravelFailure};
 use crate::format::{self, Settings};
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, Simulation, Change, Recorded};
+use crate::simulation::{Change, Entity, Recorded, Simulation};
 use crate::tally::Count;
 
 /// How often the database is asked to open an instance that is not up yet.

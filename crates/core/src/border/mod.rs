@@ -28,7 +28,7 @@ use crate::format::storage::Row;
 use crate::format::zone::{PeersImage, PostsImage};
 use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox};
-use crate::simulation::{MAX_QUEUED, Simulation, Change, Recorded};
+use crate::simulation::{Change, MAX_QUEUED, Recorded, Simulation};
 
 /// Events in a crowd that one neighbour is told of in a pass.
 const MAX_CLAMOUR: usize = 1_024;

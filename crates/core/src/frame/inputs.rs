@@ -1,7 +1,7 @@
 //! What players do in a pass.
 
-use serde::{Deserialize, Serialize};
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::crowd::Aim;
 use tickmesh_wire::input::Input;
 use tickmesh_wire::snapshot::SnapCause;

@@ -7,9 +7,9 @@ mod tree;
 
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::ability::Status;
 use tickmesh_wire::course::Courses;
 use tickmesh_wire::motion::Motion;

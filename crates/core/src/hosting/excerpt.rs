@@ -8,6 +8,9 @@ use super::LoadedWorld;
 use crate::format::recording::{self, RecordedWorld, SIGNATURE, Sort, Title, block};
 use crate::format::{self, Epoch};
 
+/// The cause of a recording that a panic has written.
+pub(crate) const PANIC: &str = "the zone panicked";
+
 /// How far a reader of a recording has got.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Bookmark {
@@ -47,9 +50,15 @@ impl Excerpt {
         &self.title.cause
     }
 
+    /// Whether that was a panic.
+    pub fn is_of_panic(&self) -> bool {
+        self.title.cause == PANIC
+    }
+
     /// Its blocks of a file. Making them takes a while, since they hold its worlds' packs.
     pub fn blocks(&self) -> Result<Vec<Bytes>, String> {
-        let mut blocks = Vec::from_iter(self.keyframe.is_some().then(|| block(Sort::Title, &format::encode(&self.title))));
+        let mut blocks =
+            Vec::from_iter(self.keyframe.is_some().then(|| block(Sort::Title, &format::encode(&self.title))));
         for LoadedWorld { number, world, placements } in &self.worlds {
             let pack = world.pack().map_err(|error| error.to_string())?.bytes().clone();
             blocks.push(block(Sort::World, &format::encode(&RecordedWorld { number: *number, pack, placements })));

@@ -16,7 +16,7 @@ use crate::format::effect::Effect;
 use crate::format::payment::Pending;
 use crate::format::storage::{Poll, Polled, Reply, Request};
 use crate::hosting::{Outbox, STORE_PATIENCE, catch_panic};
-use crate::simulation::{Simulation, Change, Recorded};
+use crate::simulation::{Change, Recorded, Simulation};
 
 /// News of a message or a view may be lost, so everything is asked for this often.
 const INTERVAL: Duration = Duration::from_secs(5);

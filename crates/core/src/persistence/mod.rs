@@ -34,7 +34,7 @@ use crate::format::layout::home_of;
 use crate::format::storage::{Checkpoint, Checkpointed, Doors, MAX_PIECE_BYTES, Request, Row};
 use crate::format::zone::SaverImage;
 use crate::hosting::Outbox;
-use crate::simulation::{Entity, Simulation, Change, Recorded};
+use crate::simulation::{Change, Entity, Recorded, Simulation};
 use crate::tally::Count;
 
 /// A creature that has only moved is saved once in so many rounds, since thousands may roam.
@@ -114,12 +114,7 @@ impl Checkpoints {
     }
 
     /// Saves an own entity as live nowhere, and returns that row.
-    pub(crate) fn save_leaver(
-        &mut self,
-        id: EntityId,
-        simulation: &mut Recorded,
-        outbox: &mut Outbox,
-    ) -> Option<Row> {
+    pub(crate) fn save_leaver(&mut self, id: EntityId, simulation: &mut Recorded, outbox: &mut Outbox) -> Option<Row> {
         let row = Row { session: None, zone_generation: 0, ..self.row_of(id, simulation, outbox)? };
         self.keep(row.clone(), outbox);
         Some(row)

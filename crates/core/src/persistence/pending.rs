@@ -21,7 +21,7 @@ use crate::format::payment::{LastPending, Pending};
 use crate::format::storage::{Exchange, MAX_PIECE_BYTES, MAX_PIECE_ROWS, Reply, Request, Row, TransferRequest};
 use crate::hosting::{Event, Outbox, STORE_PATIENCE};
 use crate::simulation::payments::can_conclude;
-use crate::simulation::{Entity, Simulation, Change, Recorded};
+use crate::simulation::{Change, Entity, Recorded, Simulation};
 use crate::tally::Count;
 
 /// Entities that wait for the database. Past it, new payments and messages are refused as busy.

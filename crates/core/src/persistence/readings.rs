@@ -8,7 +8,7 @@ use crate::format::effect::Effect;
 use crate::format::payment::Reading;
 use crate::format::storage::{Reply, Request};
 use crate::hosting::{Event, Outbox, STORE_PATIENCE};
-use crate::simulation::{Recorded};
+use crate::simulation::Recorded;
 
 /// Past it, a new one is refused.
 const MAX_WAITING: usize = 8_192;

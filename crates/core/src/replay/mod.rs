@@ -161,7 +161,9 @@ impl Replay {
         let (input, (pass, digest)) = (step.unpack(&mut self.moves)?, &mut self.pass);
         let (first, moves) = (input.ticks.first, input.players.moves.iter());
         (pass.tick, pass.ticks) = (input.ticks.last, input.ticks.count());
-        pass.inputs.extend(moves.filter_map(|it| if let Step::Input(_, input) = it.step { Some((it.player, input)) } else { None }));
+        pass.inputs.extend(
+            moves.filter_map(|it| if let Step::Input(_, input) = it.step { Some((it.player, input)) } else { None }),
+        );
         pass.commands.clone_from(&input.players.commands);
         let (_, outputs) = self.simulation.step(input);
         self.digester.note_outputs(&outputs);

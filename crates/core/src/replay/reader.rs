@@ -54,7 +54,9 @@ impl Reader {
     pub(super) fn new(file: Bytes, rules: Arc<Rules>) -> Result<Self, String> {
         if !file.starts_with(SIGNATURE) {
             let is_of_tickmesh = file.len() >= SIGNATURE.len() && file.starts_with(&SIGNATURE[..SIGNATURE.len() - 2]);
-            return Err(if is_of_tickmesh { "the recording is of another release" } else { "it is no recording" }.into());
+            return Err(
+                if is_of_tickmesh { "the recording is of another release" } else { "it is no recording" }.into()
+            );
         }
         let (blocks, entries, entities, worlds) = Default::default();
         let mut reader = Self { rules, blocks, entries, entities, title: None, worlds, is_whole: false };

@@ -1,8 +1,8 @@
 //! Checks what players in a crowd say that they had in their sights.
 
-use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::motion::STEPS_PER_M;
 use tickmesh_wire::{EntityId, InputNumber, Tick};
 

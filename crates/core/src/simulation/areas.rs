@@ -1,7 +1,7 @@
 //! Tells the rules when an entity enters or leaves an area.
 
-use serde::{Deserialize, Serialize};
 use glam::{UVec2, Vec3, Vec3Swizzles};
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::EntityId;
 use tickmesh_world::{Map, Rect};
 

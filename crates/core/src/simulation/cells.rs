@@ -43,7 +43,8 @@ impl<T: Copy + PartialEq> Cells<T> {
         let squares = (!is_large).then(|| (low.y..=high.y).flat_map(move |z| (low.x..=high.x).map(move |x| [x, z])));
         let looked_up = squares.into_iter().flatten().filter_map(|cell| self.cells.get(&IVec2::from(cell)));
         let is_within = move |cell: &IVec2| cell.cmpge(low).all() && cell.cmple(high).all();
-        let mut in_use: Vec<_> = is_large.then(|| self.cells.iter().filter(|(it, _)| is_within(it))).into_iter().flatten().collect();
+        let mut in_use: Vec<_> =
+            is_large.then(|| self.cells.iter().filter(|(it, _)| is_within(it))).into_iter().flatten().collect();
         // In the same order either way, since a replay's map has another history.
         in_use.sort_unstable_by_key(|(cell, _)| (cell.y, cell.x));
         looked_up.chain(in_use.into_iter().map(|(_, things)| things)).flatten().copied()

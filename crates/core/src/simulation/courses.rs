@@ -4,8 +4,8 @@ use std::f32::consts::TAU;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use glam::Vec3;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::course::{Berth, Course, Courses, Leg};
 use tickmesh_wire::motion::{STEPS_PER_M, to_grid};
 use tickmesh_world::MAX_PLATFORM_SPEED_M_S;

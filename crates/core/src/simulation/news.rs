@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use bytes::Bytes;
 use rand::Rng;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::{Delivery, EntityId};
 
 use super::rules::Topic;

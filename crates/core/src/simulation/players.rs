@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::entity::HISTORY;
 use tickmesh_wire::input::{Buttons, Input, VIEW_STEPS};
 use tickmesh_wire::notice::{Goodbye, Reason};

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::EntityId;
 
 use crate::format::effect::{Effect, Post};

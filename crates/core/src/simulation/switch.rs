@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use glam::Vec3;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::course::Courses;
 use tickmesh_wire::motion::Ride;
 use tickmesh_wire::snapshot::SnapCause;

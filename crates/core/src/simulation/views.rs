@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::{Delivery, EntityId};
 
 use super::{Output, Simulation};

@@ -21,7 +21,7 @@ use crate::hosting::{Event, STORE_PATIENCE};
 use crate::persistence::{Revived, revive_character};
 use crate::session::{Mail, Relief, Session};
 use crate::simulation::rules::Arrival;
-use crate::simulation::{Login, Site, Change};
+use crate::simulation::{Change, Login, Site};
 use crate::tally::Count;
 
 /// Logins that wait for the database at once. More are ignored, and their gateways ask again.
@@ -362,7 +362,8 @@ fn new_session(Attach { ticket, link, .. }: Attach, generation: u32, parts: &Par
     let simulation = &parts.simulation;
     let world = simulation.site().world();
     let kinds = simulation.rules().kinds().iter().map(|spec| spec.info.clone()).collect();
-    let welcome = Welcome { you: ticket.character, rate: world.rate, tick: simulation.tick(), tuning: world.tuning, kinds };
+    let welcome =
+        Welcome { you: ticket.character, rate: world.rate, tick: simulation.tick(), tuning: world.tuning, kinds };
     let snap = simulation.players().get(ticket.character).expect("it has just entered").snap().number;
     let mut session = Session::new(parts.now, ticket.session, link, generation as u8, snap, welcome);
     if ticket.resume {

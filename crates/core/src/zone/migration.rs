@@ -10,7 +10,7 @@ use crate::format;
 use crate::format::mesh::ZoneMessage;
 use crate::format::zone::{Stage, ZoneImage};
 use crate::hosting::Event;
-use crate::simulation::{Change};
+use crate::simulation::Change;
 use crate::simulation::image::SimulationImage;
 
 /// A zone waits for its next tick, so one from a clock further ahead than this is better restarted.
@@ -69,22 +69,20 @@ pub(super) fn unpack(mut image: ZoneImage, parts: &mut Parts, logins: &mut Login
     } else if !image.is_plausible() {
         return Err("a time or a count in it is out of range".into());
     }
-    parts.simulation.load_image(
-        SimulationImage {
-            tick: image.tick,
-            last_entity: image.last_entity,
-            last_call: image.last_request,
-            entities: image.entities,
-            players: image.players.iter().map(|(id, player)| (*id, player.session, player.avatar.clone())).collect(),
-            open_doors: image.open_doors,
-            posts: std::mem::take(&mut image.posts.queue),
-            calls: image.calls,
-            instance_key: image.instance_key,
-            courses: image.courses,
-            news: image.news,
-            is_resettling: image.is_resettling,
-        },
-    )?;
+    parts.simulation.load_image(SimulationImage {
+        tick: image.tick,
+        last_entity: image.last_entity,
+        last_call: image.last_request,
+        entities: image.entities,
+        players: image.players.iter().map(|(id, player)| (*id, player.session, player.avatar.clone())).collect(),
+        open_doors: image.open_doors,
+        posts: std::mem::take(&mut image.posts.queue),
+        calls: image.calls,
+        instance_key: image.instance_key,
+        courses: image.courses,
+        news: image.news,
+        is_resettling: image.is_resettling,
+    })?;
     for (id, player) in image.players {
         if parts.simulation.players().contains(id) {
             parts.resume_session(id, player);

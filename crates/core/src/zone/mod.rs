@@ -39,13 +39,13 @@ use crate::format::storage::Reply;
 use crate::format::zone::ZoneImage;
 use crate::format::{self, Epoch};
 use crate::frame::Ticks;
-use crate::hosting::excerpt::{Bookmark, Excerpt};
+use crate::hosting::excerpt::{Bookmark, Excerpt, PANIC};
 use crate::hosting::{Event, Input, LoadedWorld, Start, catch_panic};
 pub use crate::persistence::SavedRound;
 use crate::session::{self, Batch, Mail, Relief, Work};
 pub use crate::simulation::Revival;
 use crate::simulation::rules::Rules;
-use crate::simulation::{Simulation, Site, Change, Recorded};
+use crate::simulation::{Change, Recorded, Simulation, Site};
 use crate::tally::{Count, Tally};
 
 /// A late zone runs at most this much at once, and skips what is older.
@@ -179,7 +179,7 @@ impl Zone {
         });
         if let Err(text) = outcome {
             self.parts.simulation.note_panic(&text);
-            _ = self.parts.keep_recording("the zone panicked");
+            _ = self.parts.keep_recording(PANIC);
             self.parts.stop(Event::Panicked(text));
         }
     }

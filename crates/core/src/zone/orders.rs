@@ -15,7 +15,7 @@ use crate::format::order::{Order, PlayerReport};
 use crate::format::travel::Destination;
 use crate::session::{Mail, Relief};
 use crate::simulation::rules::{Kind, Rules};
-use crate::simulation::{Entity, Player, Revival, Change};
+use crate::simulation::{Change, Entity, Player, Revival};
 
 /// Carries out an order, and reports the players that it concerned.
 pub(super) fn obey(order: &Order, parts: &mut Parts, logins: &mut Logins) -> Vec<PlayerReport> {
@@ -36,9 +36,12 @@ pub(super) fn obey(order: &Order, parts: &mut Parts, logins: &mut Logins) -> Vec
     for &PlayerReport { id, .. } in &reports {
         let Parts { simulation, roster, .. } = parts;
         match order.clone() {
-            Order::Kick(_, goodbye) | Order::KickAccount(_, goodbye) => simulation.apply(Change::Affect(id, Effect::Kick(goodbye))),
+            Order::Kick(_, goodbye) | Order::KickAccount(_, goodbye) => {
+                simulation.apply(Change::Affect(id, Effect::Kick(goodbye)))
+            }
             Order::Teleport(_, map, position) => {
-                simulation.apply(Change::Affect(id, Effect::Travel(Destination::Map { map, position: Some(position) })));
+                simulation
+                    .apply(Change::Affect(id, Effect::Travel(Destination::Map { map, position: Some(position) })));
             }
             Order::Balances(_, balances) => simulation.apply(Change::Affect(id, Effect::Balances(balances))),
             Order::Evacuate(_) => simulation.apply(Change::Affect(id, Effect::Travel(Destination::Exit))),

@@ -23,7 +23,7 @@ use crate::frame::Ticks;
 use crate::hosting::{Event, Outbox, Start};
 use crate::persistence::{Checkpoints, Commits, Inboxes, Readings, Transfers};
 use crate::session::{Mail, Offers, Relief, Roster, Session, Terms};
-use crate::simulation::{Recorded, Output, Simulation, Site, TickInput, Change};
+use crate::simulation::{Change, Output, Recorded, Simulation, Site, TickInput};
 
 /// Between two recordings that the rules ask for.
 const RECORDING_PAUSE: Duration = Duration::from_secs(10);

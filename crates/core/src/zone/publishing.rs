@@ -8,7 +8,7 @@ use super::login::Logins;
 use super::parts::Parts;
 use crate::format::worlds::{Followers, NO_PACKS};
 use crate::hosting::LoadedWorld;
-use crate::simulation::{Site, switch, Change};
+use crate::simulation::{Change, Site, switch};
 
 pub(super) fn switch(world: LoadedWorld, parts: &mut Parts) {
     let Parts { simulation, checkpoints, roster, border, outbox, .. } = parts;

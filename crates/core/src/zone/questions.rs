@@ -2,7 +2,7 @@
 
 use crate::format::question::{Answer, EntityReport, Question};
 use crate::persistence::describe;
-use crate::simulation::{Entity, Simulation, Recorded};
+use crate::simulation::{Entity, Recorded, Simulation};
 
 pub(super) fn answer(question: &Question, simulation: &mut Recorded) -> Option<Answer> {
     let here = simulation.site().id();

@@ -10,6 +10,7 @@ mod network;
 mod process;
 mod random_faults;
 mod records;
+mod replays;
 mod shell;
 mod stopwatch;
 mod timeline;
@@ -46,6 +47,7 @@ use self::invariants::{Invariants, Subject};
 use self::network::{Happening, Input, Network};
 use self::process::Processes;
 use self::records::Records;
+use self::replays::Replays;
 use self::stopwatch::Job;
 pub use self::witness::Sighting;
 use self::worlds::Worlds;
@@ -116,6 +118,9 @@ pub struct Sim {
     pub settings: Settings,
     /// Worlds that [`Self::run_with_faults`] publishes at random. Its bots then need [`Config::without_world`].
     pub fault_worlds: Vec<World>,
+    /// Whether each zone is replayed as it runs. A frame that differs is then a broken invariant.
+    pub checks_replays: bool,
+    replays: Replays,
     seed: u64,
     worlds: Worlds,
     env: Arc<Env>,
@@ -146,6 +151,8 @@ impl Sim {
         let mut sim = Self {
             settings,
             fault_worlds: Vec::new(),
+            checks_replays: false,
+            replays: Replays::default(),
             seed,
             worlds,
             network,
@@ -440,6 +447,17 @@ impl Sim {
         self.store.cluster().zones.keys().copied().filter(|&part| home_of(part) == zone).collect()
     }
 
+    /// The file that `admin record` would fetch of a zone, or why there is none.
+    pub fn record(&mut self, zone: ZoneId) -> Result<Vec<u8>, String> {
+        let runs = self.processes.awake_zones(self.network.now()).filter(|it| it.id() == zone && !it.is_gone());
+        runs.max_by_key(|it| it.epoch()).ok_or("the zone is not running")?.excerpt(None)?.to_file()
+    }
+
+    /// The first few files that panics and the rules have had written.
+    pub fn recordings(&self) -> &[Vec<u8>] {
+        self.records.recordings()
+    }
+
     /// Breaks things at random for `span`, heals everything, and demands that everyone is back and nothing is lost.
     /// The bots must be set to rejoin.
     pub fn run_with_faults(&mut self, span: Duration) -> Result<(), Broken> {
@@ -562,6 +580,11 @@ impl Sim {
         let Self { network, processes, store, bots, worlds, invariants, records, .. } = self;
         let cluster = Subject { network, processes, store, bots, worlds };
         if let Err(what) = invariants.check(cluster, records.take_setbacks()) {
+            self.fail(what);
+        }
+        if self.checks_replays
+            && let Err(what) = self.replays.check(self.processes.awake_zones(self.network.now()), &self.env.rules)
+        {
             self.fail(what);
         }
         self.invariants.send_numbered_messages(self.network.now(), &mut self.processes);

@@ -1,5 +1,6 @@
 //! What is noted of the servers as they run.
 
+use tickmesh_core::hosting::excerpt::Excerpt;
 use tickmesh_core::tally::Tally;
 use tickmesh_core::zone::Zone;
 use tickmesh_wire::ServerId;
@@ -10,11 +11,13 @@ use super::witness::{Sighting, Witness};
 use crate::bot::Bot;
 
 const MAX_WARNINGS: usize = 100;
+const MAX_RECORDINGS: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Records {
     tally: Tally,
     warnings: Vec<String>,
+    recordings: Vec<Vec<u8>>,
     timeline: Timeline,
     witness: Witness,
     pub(super) stopwatch: Stopwatch,
@@ -29,6 +32,16 @@ impl Records {
         if self.warnings.len() < MAX_WARNINGS {
             self.warnings.push(text);
         }
+    }
+
+    pub(super) fn keep(&mut self, excerpt: &Excerpt) {
+        if self.recordings.len() < MAX_RECORDINGS {
+            self.recordings.extend(excerpt.to_file());
+        }
+    }
+
+    pub(super) fn recordings(&self) -> &[Vec<u8>] {
+        &self.recordings
     }
 
     /// Looks at a zone that has run its ticks, and has yet to finish its pass.

@@ -188,6 +188,7 @@ impl Shell<'_> {
                     self.network.schedule(at, Happening::WorldTask(self.id, task));
                 }
                 Some(Action::Switch(loaded)) => server.actors.set_world(loaded.world),
+                Some(Action::Keep(_, excerpt)) => self.records.keep(&excerpt),
                 Some(Action::Warn(_, text)) => self.records.warn(text),
             }
         }

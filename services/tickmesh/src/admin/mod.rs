@@ -1,6 +1,7 @@
 //! `admin`: one verb for each call of the API.
 
 mod game_masters;
+mod record;
 mod token;
 mod verbs;
 mod worlds;
@@ -198,6 +199,9 @@ async fn call(
             .await?),
         Verb::Split { zone } => parts(admin.split_zone(SplitZoneRequest { zone: zone.clone() }).await?),
         Verb::Merge { zone } => parts(admin.merge_zone(MergeZoneRequest { zone: zone.clone() }).await?),
+        Verb::Record { zone, out, span } => {
+            Answer(record::fetch(remote, zone, out, span.unwrap_or_default()).await?, None)
+        }
         Verb::Drain { server } => one(admin.drain_server(DrainServerRequest { server_id: server.clone() }).await?),
         Verb::Cordon { server } | Verb::Uncordon { server } => {
             let cordoned = matches!(verb, Verb::Cordon { .. });
@@ -227,6 +231,7 @@ async fn call(
                 world_capacity: changes.world_capacity,
                 split_players: changes.split_players,
                 max_parts: changes.max_parts.map(Into::into),
+                recording_mib: changes.recording_mib.map(Into::into),
             };
             if reset || settings != Settings::default() {
                 one(admin.update_settings(UpdateSettingsRequest { settings: Some(settings), reset }).await?)

@@ -107,6 +107,16 @@ pub(super) enum Verb {
     Split { zone: String },
     /// Merge a part into the others; with the zone's own name, merge all its parts
     Merge { zone: String },
+    /// Fetch a zone's last minute or so, for `tickmesh replay`. It holds players' names and chat
+    Record {
+        zone: String,
+        /// The file to write
+        #[arg(long, value_name = "FILE")]
+        out: std::path::PathBuf,
+        /// Go on recording for this long, up to an hour
+        #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+        span: Option<Duration>,
+    },
     /// Move a server's zones or clients elsewhere, and give it no more
     Drain { server: String },
     /// Give a server no new zones or clients

@@ -52,6 +52,7 @@ impl Hosted {
             listener: listen().0,
             public_address: None,
             threads: 1.try_into().unwrap(),
+            recordings: folder.path().into(),
             control: vec![control_url],
             secret: secret(),
             transport: transport(),

@@ -57,6 +57,15 @@ impl MeshService for StandIn {
         std::future::pending().await
     }
 
+    type RecordStream = tokio_stream::Empty<Result<tickmesh_proto::mesh::RecordResponse, Status>>;
+
+    async fn record(
+        &self,
+        _: Request<tickmesh_proto::mesh::RecordRequest>,
+    ) -> Result<Response<Self::RecordStream>, Status> {
+        std::future::pending().await
+    }
+
     async fn attend(
         &self,
         _: Request<tickmesh_proto::mesh::AttendRequest>,

@@ -1,8 +1,8 @@
 //! One creature's order, and how far it has got with that.
 
-use serde::{Deserialize, Serialize};
 use bytes::Bytes;
 use glam::{Vec2, Vec3};
+use serde::{Deserialize, Serialize};
 use tickmesh_nav::{Node, Progress, Route, Ways};
 use tickmesh_wire::input::{Buttons, Input};
 use tickmesh_wire::motion::{Angles, Motion, Stance};

@@ -16,8 +16,8 @@ use tickmesh_wire::EntityId;
 
 use self::crowd::Crowd;
 pub(crate) use self::mind::Mind;
-pub(super) use self::navigator::{Navigator, sized};
 use self::navigator::NavigatorCopy;
+pub(super) use self::navigator::{Navigator, sized};
 use self::planner::Planner;
 use super::cells::Cells;
 use super::rules::Rules;
@@ -60,8 +60,13 @@ impl Creatures {
         CreaturesCopy(self.navigator.copy(), self.planner.copy(), self.players.iter().collect())
     }
 
-    pub(super) fn from_copy(CreaturesCopy(navigator, planner, players): CreaturesCopy, site: &Site, rules: &Rules) -> Self {
-        let mut creatures = Self { navigator: Navigator::from_copy(navigator, site, rules), planner, ..Self::default() };
+    pub(super) fn from_copy(
+        CreaturesCopy(navigator, planner, players): CreaturesCopy,
+        site: &Site,
+        rules: &Rules,
+    ) -> Self {
+        let mut creatures =
+            Self { navigator: Navigator::from_copy(navigator, site, rules), planner, ..Self::default() };
         for (position, player) in players {
             creatures.players.insert(position, player);
         }

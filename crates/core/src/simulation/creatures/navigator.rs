@@ -37,7 +37,11 @@ impl Navigator {
         NavigatorCopy(sizes, self.by_kind.clone(), self.open_doors.clone())
     }
 
-    pub(super) fn from_copy(NavigatorCopy(sizes, by_kind, open_doors): NavigatorCopy, site: &Site, rules: &Rules) -> Self {
+    pub(super) fn from_copy(
+        NavigatorCopy(sizes, by_kind, open_doors): NavigatorCopy,
+        site: &Site,
+        rules: &Rules,
+    ) -> Self {
         let ways = |(tuning, changes)| (tuning, Ways::with_changes(rules.meshes().get(site.map(), &tuning), changes));
         Self { sizes: sizes.into_iter().map(ways).collect(), by_kind, open_doors }
     }

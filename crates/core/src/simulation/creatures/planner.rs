@@ -4,8 +4,8 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
 use glam::Vec3;
+use serde::{Deserialize, Serialize};
 use tickmesh_nav::{Outcome, Search};
 use tickmesh_wire::EntityId;
 

@@ -125,7 +125,8 @@ impl Digester {
             let (id, it) = (entity.id, &record.state.transform);
             let angles = it.angles().0.iter().fold(0, |word, &angle| word << 16 | u64::from(angle as u16));
             let stance = it.platform().map_or(0, |platform| u64::from(platform) + 1) << 16 | (it.stance() as u64) << 8;
-            let hashes = [of_vector(it.position_m()), of_vector(it.velocity_m_s()), angles, stance | u64::from(it.warp)];
+            let hashes =
+                [of_vector(it.position_m()), of_vector(it.velocity_m_s()), angles, stance | u64::from(it.warp)];
             let motion = (0..).zip(hashes).fold(0, |mark, (aspect, hash)| mark ^ self.add(id, aspect, hash));
             let mut rest = 0;
             if entity.track.fields_since() >= first {

@@ -151,8 +151,19 @@ pub(crate) fn restore(
     }
     let (site, unused) = (head.whereabouts.site(worlds)?, &mut Xoshiro256PlusPlus::seed_from_u64(0));
     let mut it = Simulation::new(site.clone(), rules.clone(), head.generation, head.tick, unused);
-    (it.players, it.aims, it.doors, it.timers, it.posts, it.calls, it.watches, it.newsroom, it.views, it.drives, it.switch) =
-        format::decode(&head.others)?;
+    (
+        it.players,
+        it.aims,
+        it.doors,
+        it.timers,
+        it.posts,
+        it.calls,
+        it.watches,
+        it.newsroom,
+        it.views,
+        it.drives,
+        it.switch,
+    ) = format::decode(&head.others)?;
     it.last_entity = head.last_entity;
     it.creatures = Creatures::from_copy(head.creatures, &site, rules);
     it.territory = Territory::new(site, head.layouts.0, head.layouts.1);

@@ -66,7 +66,13 @@ fn from_words(player: EntityId, words: Words, first: Tick) -> Option<Move> {
         _ => Step::Lost(SnapCause::from_repr(sort.wrapping_sub(3).try_into().ok()?)?),
     };
     let (sent_tick, lag_ticks) = (Tick(tick.0.wrapping_add_signed(sent)), lag as f32 / Sight::LAG_STEPS);
-    Some(Move { player, tick, snap: snap as u8, step, sight: Sight { sent_tick, lag_ticks, banked_ticks: banked as u16 } })
+    Some(Move {
+        player,
+        tick,
+        snap: snap as u8,
+        step,
+        sight: Sight { sent_tick, lag_ticks, banked_ticks: banked as u16 },
+    })
 }
 
 /// Each player's last move since the keyframe.

@@ -81,7 +81,8 @@ impl Tape {
         let (age, rate) = (simulation.tick - last.began, simulation.site.rate());
         // So that zones which started together do not all take theirs in one tick.
         let stagger = simulation.site.id().0 % u64::from(rate.hz());
-        age >= rate.ticks_in(INTERVAL) + stagger as i64 || age >= rate.ticks_in(LEAST_INTERVAL) && last.bytes() > budget / 4
+        age >= rate.ticks_in(INTERVAL) + stagger as i64
+            || age >= rate.ticks_in(LEAST_INTERVAL) && last.bytes() > budget / 4
     }
 
     pub(super) fn add_keyframe(&mut self, simulation: &mut Simulation) {
@@ -137,6 +138,7 @@ impl Tape {
         excerpt.worlds.dedup_by_key(|world| world.number);
         let chunks = self.segments.iter().flat_map(|segment| &segment.chunks);
         excerpt.end.chunk = self.first_chunk + chunks.clone().count() as u64;
-        excerpt.chunks = chunks.skip(after.map_or(0, |after| after.chunk - self.first_chunk) as usize).cloned().collect();
+        excerpt.chunks =
+            chunks.skip(after.map_or(0, |after| after.chunk - self.first_chunk) as usize).cloned().collect();
     }
 }

@@ -10,10 +10,10 @@ pub(crate) mod shared;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use glam::Vec3;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tickmesh_wire::EntityId;
 use tickmesh_wire::ability::{Ability, AbilitySpec, ModifierSpec, ResourceSpec};
 use tickmesh_wire::input::{Buttons, Input};
