@@ -13,6 +13,7 @@ mod netcode;
 mod partitions;
 mod probe;
 mod publishing;
+mod recording;
 mod replication;
 mod rules;
 mod sessions;

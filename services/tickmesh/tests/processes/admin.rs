@@ -12,7 +12,7 @@ use crate::player::{Player, token};
 
 const LOOKS: &str = "status,servers,zones,instances,players,player 1,character 1,ledger 1,bans,audit,events,settings";
 const ACTS: &str = "keys,kick 1,ban a,unban a,teleport 1 0 0 0,broadcast a,grant 1 a 1,move-zone a,drain 1,cordon 1,\
-    open-instance a b,close-instance a,maintenance on,save,settings --reset,create-key a read,revoke-key a";
+    open-instance a b,close-instance a,maintenance on,save,settings --reset,record a --out a,create-key a read,revoke-key a";
 const ACCOUNTS: &str = "token a a,characters a,create-character a b,delete-character a 1";
 
 #[test]

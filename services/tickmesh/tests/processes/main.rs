@@ -17,6 +17,7 @@ mod login_queue;
 mod outages;
 mod player;
 mod publishing;
+mod recording;
 mod rogue;
 mod tunnels;
 mod ways;
