@@ -72,6 +72,12 @@ for values in "$chart/values.yaml" "$sets"/*.yaml; do
     == [.volumeMounts[] | select(.name == "mesh-cache" and .readOnly != true).mountPath]'
   holds "only zone servers have a cache" '
     pod("") | any(.volumes[]?; .name == "mesh-cache") == (.containers[0].name == "zone")'
+  holds "zone servers can write recordings, and are told where by no flag" '
+    pod("zone").containers[0] | all(.args[]; startswith("--recordings") | not),
+    ([.env[] | select(.name == "TICKMESH_RECORDINGS").value]
+     == [first(.volumeMounts[] | select(.name == "zone-recordings" and .readOnly != true).mountPath) // "none"])'
+  holds "only zone servers have a volume for recordings" '
+    pod("") | any(.volumes[]?; .name == "zone-recordings") == (.containers[0].name == "zone")'
   holds "each gateway's Service reaches that pod alone, ready or not" '
     kind("Service") | select(.spec.ports[0].protocol == "UDP")
     | .spec.publishNotReadyAddresses and .spec.selector["statefulset.kubernetes.io/pod-name"] == .metadata.name'
@@ -81,6 +87,12 @@ for values in "$chart/values.yaml" "$sets"/*.yaml; do
     kind("NetworkPolicy").spec.ingress[] | select(.from == null) | .ports == [{port: 7777, protocol: "UDP"}]'
   echo "ok: $values, $(jq '.items | length' "$work/objects.json") objects"
 done
+
+# As after `helm upgrade --reuse-values` from a chart that had no such value.
+validate "$chart" --set zone.recordingsVolume=null
+holds "the emptyDir is on disk, and holds 20 recordings of 1 GiB with eight packs of 256 MiB each" '
+  pod("zone").volumes[] | select(.name == "zone-recordings").emptyDir
+  | .medium == null and (.sizeLimit | rtrimstr("Gi") | tonumber) > 20 * (1 + 8 / 4)'
 
 validate "$chart" -f "$sets/load-balancers.yaml"
 holds "gateways announce their load balancers' addresses, in order" '
@@ -134,6 +146,7 @@ recipe AWS 2
 holds "AWS asks kube-proxy's health port" "$balancers | $aws_check"' == ["Cluster", "http", "/healthz", "10256"]'
 recipe Azure
 recipe Autoscaling
+recipe Recordings
 recipe "The database's authority"
 holds "the database's clients mount its authority" 'pod("control|zone")
   | any(.volumes[]; .name == "database-ca" and .configMap.name == "database-ca")
@@ -141,10 +154,11 @@ holds "the database's clients mount its authority" 'pod("control|zone")
 echo "ok: the manual's recipes"
 
 validate "$chart" -f "$sets/everything.yaml"
-holds "a claim replaces the cache's emptyDir" '
-  pod("zone").volumes[] | select(.name == "mesh-cache") | keys == ["name", "persistentVolumeClaim"]'
-holds "control gets the settings of elastic zones" '
-  pod("control").containers[0].args | contains(["--split-players=500", "--max-parts=8"])'
+holds "claims replace the emptyDirs of the cache and of recordings" '
+  pod("zone").volumes[] | select(.name | IN("mesh-cache", "zone-recordings"))
+  | keys == ["name", "persistentVolumeClaim"]'
+holds "control gets the settings of elastic zones and recordings" '
+  pod("control").containers[0].args | contains(["--split-players=500", "--max-parts=8", "--recording-mib=48"])'
 holds "the autoscaler follows the zone servers' time" '
   (kind("HorizontalPodAutoscaler").spec.metrics[].pods | [.metric.name, .target.averageValue])
   == ["tickmesh_zone_busy_ratio", "450m"]'
@@ -181,6 +195,8 @@ refused "/zone/resources/limits/cpu" validate "$chart" --set zone.resources.limi
 refused "/gateway/resources/limits/cpu" validate "$chart" --set gateway.resources.limits.cpu=2
 refused "'replica' not allowed" validate "$chart" --set zone.replica=3
 refused "/zone/cacheVolume" validate "$chart" --set-json 'zone.cacheVolume={"emptyDir":{},"ephemeral":{}}'
+refused "/zone/recordingsVolume" validate "$chart" --set-json 'zone.recordingsVolume={"emptyDir":{},"ephemeral":{}}'
+refused "/control/settings/recordingMib" validate "$chart" --set control.settings.recordingMib=1025
 refused "/zone/autoscaling/minReplicas" validate "$chart" --set zone.autoscaling.minReplicas=1
 refused "above maxReplicas" validate "$chart" --set zone.autoscaling.enabled=true,zone.autoscaling.minReplicas=11
 refused "minItems" validate "$chart" --set-json 'gateway.addresses=[{"port":30001}]'

@@ -8,13 +8,14 @@ tls: {enabled: true}
 control:
   settings:
     {bufferTicks: 3, maxRewind: 1s, crowdLimit: 100, crowdKbitS: 300, snapshotBytes: 900, grace: 30s,
-     zoneCapacity: 1000000, splitPlayers: 500, maxParts: 8}
+     zoneCapacity: 1000000, splitPlayers: 500, maxParts: 8, recordingMib: 48}
   service: {type: LoadBalancer, annotations: {example.com/internal: "true"}}
   podAnnotations: {example.com/owner: ops}
 zone:
   replicas: 4
   autoscaling: {enabled: true, minReplicas: 3, maxReplicas: 20}
   cacheVolume: {persistentVolumeClaim: {claimName: meshes}}
+  recordingsVolume: {persistentVolumeClaim: {claimName: recordings}}
   priorityClassName: game
   nodeSelector: {pool: game}
   tolerations: [{key: pool, value: game, effect: NoSchedule}]

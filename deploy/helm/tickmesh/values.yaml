@@ -51,7 +51,7 @@ terminationGracePeriodSeconds: 30
 control:
   replicas: 2
   # Any of bufferTicks, maxRewind, crowdLimit, crowdKbitS, snapshotBytes, grace,
-  # zoneCapacity, worldCapacity, splitPlayers, maxParts, maxInstances and instancesPerPlayer.
+  # zoneCapacity, worldCapacity, splitPlayers, maxParts, recordingMib, maxInstances and instancesPerPlayer.
   # Also ledgerRetention and auditRetention, such as 90d; read docs/storage.md before you set those.
   settings: {}
   service:
@@ -83,6 +83,10 @@ zone:
   # Holds navigation meshes. Empty is an emptyDir, so each new pod builds its own. Any volume source will do that every
   # zone pod can write at once, such as {persistentVolumeClaim: {claimName: meshes}}.
   cacheVolume: {}
+  # Holds the recordings that panics and the rules write. Empty is an emptyDir of at most 64Gi, which goes with its pod.
+  # Any volume source will do. A pod whose emptyDir passes its sizeLimit is evicted, so read docs/kubernetes.md before
+  # you give a smaller one.
+  recordingsVolume: {}
   # Lets one drain finish before the next begins.
   minReadySeconds: 10
   # The schema refuses a CPU limit: throttling stalls a tick for longer than the tick lasts.

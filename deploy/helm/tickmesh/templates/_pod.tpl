@@ -64,6 +64,10 @@ spec:
     {{- if eq $component "zone" }}
     - name: mesh-cache
       {{- $own.cacheVolume | default (dict "emptyDir" (dict)) | toYaml | nindent 6 }}
+    {{- /* Passing the limit evicts the pod, and `admin settings` or a publish can enlarge the files at any time. So it
+           holds the 20 that a server keeps, each with the highest --recording-mib and eight of the largest packs. */}}
+    - name: zone-recordings
+      {{- $own.recordingsVolume | default (dict "emptyDir" (dict "sizeLimit" "64Gi")) | toYaml | nindent 6 }}
     {{- end }}
     {{- with $.Values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
@@ -107,6 +111,7 @@ volumeMounts:
   {{- end }}
   {{- if eq $component "zone" }}
   - {name: mesh-cache, mountPath: /var/cache/tickmesh}
+  - {name: zone-recordings, mountPath: /var/lib/tickmesh/recordings}
   {{- end }}
   {{- with $.Values.extraVolumeMounts }}
   {{- toYaml . | nindent 2 }}
@@ -150,6 +155,8 @@ env:
 {{- end }}
 {{- if eq $component "zone" }}
   {{- $_ := set $plain "CACHE" "/var/cache/tickmesh" }}
+  {{- /* An image of release 1 ignores this variable, and would refuse the flag. */}}
+  {{- $_ := set $plain "RECORDINGS" "/var/lib/tickmesh/recordings" }}
 {{- end }}
 {{- if $.Values.tls.enabled }}
   {{- $_ := set $plain "TLS_CA" "/etc/tickmesh/tls/ca.crt" }}
