@@ -24,7 +24,7 @@ function box({ min, max }: Box, material: THREE.Material): THREE.Mesh {
 }
 
 /** Ground is green and walls are grey, and each triangle has a shade of its own so that movement shows. */
-function level(corners: Float32Array): THREE.Mesh {
+export function levelModel(corners: Float32Array): THREE.Mesh {
   const geometry = fromTriangles(corners);
   const [normals, colours] = [geometry.getAttribute("normal"), new Float32Array(corners.length)];
   for (let corner = 0; corner < normals.count; corner++) {
@@ -45,7 +45,7 @@ export function mapModel(client: Game, map: WorldMap): THREE.Object3D {
   const deck = (platform: string) =>
     new THREE.Mesh(fromTriangles(client.triangles({ map: map.name, platform })), paint("#b98a4e"));
   const parts = [
-    level(client.triangles({ map: map.name })),
+    levelModel(client.triangles({ map: map.name })),
     ...map.water.map((it) => box(it, paint("#2f7fc1", 0.6))),
     ...map.ladders.map((it) => box(it, paint("#d9b45b", 0.5))),
     ...map.doors.map((it) => named(`door ${it.name}`, box(it, paint("#7a4a26")))),
@@ -68,8 +68,13 @@ export function shapeOf(client: Game, name: string): THREE.BufferGeometry {
       return new THREE.CapsuleGeometry(radiusM, heightM - 2 * radiusM, 2, 8).translate(0, heightM / 2, 0);
     }
     default:
-      return new THREE.OctahedronGeometry(0.3).translate(0, 0.5, 0);
+      return markerShape();
   }
+}
+
+/** For an entity that has no shape to draw. */
+export function markerShape(): THREE.BufferGeometry {
+  return new THREE.OctahedronGeometry(0.3).translate(0, 0.5, 0);
 }
 
 /** The sample game's badge says whether a player is hostile. */

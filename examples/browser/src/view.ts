@@ -3,33 +3,25 @@ import type { Controls, Entity, EntityId, Pose, World, WorldMap } from "tickmesh
 import { Crowd } from "./crowd";
 import type { Game } from "./game";
 import { colourOf, discard, entityModel, mapModel, type Model } from "./models";
+import { Stage } from "./stage";
 
-const SKY = "#a9cdee";
 const CAMERA_M = 5;
 const TRACER_MS = 120;
 
 /** Draws the player's map and all that is in view, from behind the player. */
 export class View {
-  readonly #renderer: THREE.WebGLRenderer;
-  readonly #scene = new THREE.Scene();
-  readonly #camera = new THREE.PerspectiveCamera(70, 1, 0.1, 1000);
+  readonly #stage: Stage;
   readonly #crowd: Crowd;
   #models = new Map<EntityId | string, Model>();
-  #stage: { map: WorldMap; model: THREE.Object3D } | undefined;
+  #drawn: { map: WorldMap; model: THREE.Object3D } | undefined;
 
   constructor(
     canvas: HTMLCanvasElement,
     readonly client: Game,
   ) {
-    this.#renderer = new THREE.WebGLRenderer({ canvas, antialias: true });
-    const sun = new THREE.DirectionalLight("#fff", 1.8);
-    sun.position.set(1, 2, 0.6);
+    this.#stage = new Stage(canvas);
     this.#crowd = new Crowd(client);
-    this.#scene.add(this.#crowd.model, sun, new THREE.HemisphereLight("#fff", "#554", 1.4));
-    this.#scene.background = new THREE.Color(SKY);
-    this.#scene.fog = new THREE.Fog(SKY, 80, 400);
-    this.#resize();
-    addEventListener("resize", () => this.#resize());
+    this.#stage.scene.add(this.#crowd.model);
     client.on(
       "game",
       ({ tracer }) => tracer && this.#flash(new THREE.Vector3(...tracer.from), new THREE.Vector3(...tracer.to)),
@@ -44,24 +36,17 @@ export class View {
     this.#drawEntities(pose);
     this.#crowd.draw();
     this.#aim(world, pose, controls);
-    this.#renderer.render(this.#scene, this.#camera);
-  }
-
-  #resize(): void {
-    this.#renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
-    this.#renderer.setSize(innerWidth, innerHeight, false);
-    this.#camera.aspect = innerWidth / innerHeight;
-    this.#camera.updateProjectionMatrix();
+    this.#stage.render();
   }
 
   /** A published world has new maps, so this follows a publish as it does a portal. */
   #drawMap(map: WorldMap): void {
-    if (this.#stage?.map !== map) {
-      if (this.#stage) discard(this.#stage.model);
-      this.#stage = { map, model: mapModel(this.client, map) };
-      this.#scene.add(this.#stage.model);
+    if (this.#drawn?.map !== map) {
+      if (this.#drawn) discard(this.#drawn.model);
+      this.#drawn = { map, model: mapModel(this.client, map) };
+      this.#stage.scene.add(this.#drawn.model);
     }
-    const { model } = this.#stage;
+    const { model } = this.#drawn;
     for (const { name } of map.doors) model.getObjectByName(`door ${name}`)!.visible = !this.client.isDoorOpen(name);
     for (const { name, position, rotation } of this.client.platforms) {
       const deck = model.getObjectByName(`platform ${name}`);
@@ -78,7 +63,7 @@ export class View {
       const model = before.get(key) ?? entityModel(this.client, kind);
       before.delete(key);
       this.#models.set(key, model);
-      if (!model.parent) this.#scene.add(model);
+      if (!model.parent) this.#stage.scene.add(model);
       model.position.copy(position);
       // A character's rotation is where it looks, and its body stays upright.
       if (model.geometry.type !== "CapsuleGeometry")
@@ -101,8 +86,8 @@ export class View {
     const look = new THREE.Euler(pitch, yaw, 0, "YXZ");
     const back = new THREE.Vector3(0, 0.15, 1).normalize().applyEuler(look);
     const roomM = this.client.castRay(eye, back, CAMERA_M) ?? CAMERA_M;
-    this.#camera.position.copy(eye).addScaledVector(back, 0.9 * roomM);
-    this.#camera.lookAt(new THREE.Vector3(0, 0, -20).applyEuler(look).add(eye));
+    this.#stage.camera.position.copy(eye).addScaledVector(back, 0.9 * roomM);
+    this.#stage.camera.lookAt(new THREE.Vector3(0, 0, -20).applyEuler(look).add(eye));
   }
 
   #flash(from: THREE.Vector3, to: THREE.Vector3): void {
@@ -110,7 +95,7 @@ export class View {
       new THREE.BufferGeometry().setFromPoints([from, to]),
       new THREE.LineBasicMaterial({ color: "#ffe066" }),
     );
-    this.#scene.add(line);
+    this.#stage.scene.add(line);
     setTimeout(() => discard(line), TRACER_MS);
   }
 }
