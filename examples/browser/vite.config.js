@@ -1,1 +1,4 @@
-export default { base: "./", build: { chunkSizeWarningLimit: 1000 } };
+export default {
+  base: "./",
+  build: { chunkSizeWarningLimit: 1000, rolldownOptions: { input: ["index.html", "replay.html"] } },
+};
