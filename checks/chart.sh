@@ -50,9 +50,11 @@ echo "ok: buf lint"
 TICKMESH_SECRET=x TICKMESH_API_KEY=x POSTGRES_PASSWORD=x GRAFANA_PASSWORD=x \
   docker-compose -f deploy/compose/compose.yaml config --format json >"$work/objects.json"
 holds "Compose publishes on loopback only" '.services[].ports[]? | .host_ip == "127.0.0.1"'
-holds "Compose's zone servers can write the image's cache" "
-  .services.zone.volumes[] | .type == \"volume\" and .read_only != true
-  and .target == \"$(sed -n 's/^ENV TICKMESH_CACHE=//p' deploy/Dockerfile)\""
+for folder in CACHE RECORDINGS; do
+  holds "Compose's zone servers can write the image's TICKMESH_$folder" "
+    any(.services.zone.volumes[]; .type == \"volume\" and .read_only != true
+    and .target == \"$(sed -n "s/^ENV TICKMESH_$folder=//p" deploy/Dockerfile)\")"
+done
 jq -r '.services[].volumes[]? | select(.type == "bind").source' "$work/objects.json" | xargs -d '\n' ls -d >/dev/null
 cp deploy/compose/prometheus.yaml "$chart/alerts.yaml" "$work"
 promtool check config "$work/prometheus.yaml" >/dev/null

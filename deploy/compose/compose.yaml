@@ -51,8 +51,8 @@ services:
     <<: *tickmesh
     command: [zone, --control=http://control:7700]
     environment: *world-environment
-    # The image's TICKMESH_CACHE, which the replicas share.
-    volumes: ["meshes:/var/cache/tickmesh"]
+    # The image's TICKMESH_CACHE and TICKMESH_RECORDINGS, which the replicas share.
+    volumes: ["meshes:/var/cache/tickmesh", "recordings:/var/lib/tickmesh/recordings"]
     deploy: {replicas: 2}
     depends_on: [control]
 
@@ -97,5 +97,6 @@ services:
 
 volumes:
   meshes:
+  recordings:
   postgres:
   prometheus:

@@ -85,8 +85,12 @@ pub(crate) async fn record_zone(control: Arc<Control>, request: RecordZoneReques
         send([vec![Bytes::from_static(SIGNATURE)], first].concat()).await?;
         while Instant::now() < end && fetcher.has_zone() {
             tokio::time::sleep(INTERVAL).await;
-            // A zone that is moving or starting again is asked at the next turn.
-            send(fetcher.fetch().await.unwrap_or_default()).await?;
+            match fetcher.fetch().await {
+                Ok(pieces) => send(pieces).await?,
+                // A zone that is moving or starting again is asked at the next turn.
+                Err(status) if status.code() == Code::Unavailable => {}
+                Err(status) => return sender.send(Err(status)).await.ok(),
+            }
         }
         send(vec![recording::end()]).await
     });

@@ -186,7 +186,7 @@ pub(crate) async fn run(flags: Flags, rules: Arc<Rules>, scripts: Scripts) -> an
         tokio::spawn(watcher.run(replica.clone()));
         // Standard output may be a full pipe too.
         tokio::task::spawn_blocking(move || {
-            let play = format!("http://{map}/play/{}", page::remark(&flags.page));
+            let play = format!("http://{map}/play/{}", page::remark(&flags.page, "index.html"));
             writeln!(std::io::stdout(), "udp   {udp}\ngrpc  {url}\nmap   http://{map}/\nweb   {web_url}/\nplay  {play}")
         });
         let stop = zone.stop.clone();

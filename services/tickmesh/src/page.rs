@@ -38,21 +38,21 @@ struct Guest {
     name: String,
 }
 
-fn advice(folder: &Path) -> String {
+fn advice(folder: &Path, page: &str) -> String {
     if folder == Path::new(SAMPLE_FOLDER) {
         format!("build the page first, in tickmesh's folder, with `{BUILD_COMMAND}`")
     } else {
-        "the folder of --page has no index.html".into()
+        format!("the folder of --page has no {page}")
     }
 }
 
 /// What to print after the page's address.
-pub(crate) fn remark(folder: &Path) -> String {
-    if folder.join("index.html").is_file() { String::new() } else { format!("  ({})", advice(folder)) }
+pub(crate) fn remark(folder: &Path, page: &str) -> String {
+    if folder.join(page).is_file() { String::new() } else { format!("  ({})", advice(folder, page)) }
 }
 
 pub(crate) fn routes(folder: PathBuf, login: Login) -> Router {
-    let (index, advice) = (folder.join("index.html"), advice(&folder));
+    let (index, advice) = (folder.join("index.html"), advice(&folder, "index.html"));
     let missing =
         any(async move || (StatusCode::NOT_FOUND, if index.is_file() { "no such file".into() } else { advice }));
     let files = Router::new()

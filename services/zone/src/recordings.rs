@@ -12,8 +12,8 @@ use tokio::sync::mpsc;
 const EXTENSION: &str = "tmrec";
 /// Of panics, and as many again of the others, so that players' reports cannot push a panic's file out.
 const KEPT: usize = 10;
-/// Each holds on to its zone's memory while it waits for the disk.
-const MAX_WAITING: usize = 4;
+/// Each holds on to its zone's memory while it waits for the disk. Half are for panics alone.
+const MAX_WAITING: usize = 8;
 
 pub(crate) struct Recordings {
     waiting: mpsc::Sender<(String, Box<Excerpt>)>,
@@ -37,7 +37,8 @@ impl Recordings {
 
     /// Never waits.
     pub(crate) fn keep(&self, zone: String, excerpt: Box<Excerpt>) {
-        if self.waiting.try_send((zone.clone(), excerpt)).is_err() {
+        let has_turn = excerpt.is_of_panic() || self.waiting.capacity() > MAX_WAITING / 2;
+        if !has_turn || self.waiting.try_send((zone.clone(), excerpt)).is_err() {
             tracing::warn!(zone, error = "the disk is behind", "a recording is lost");
         }
     }
@@ -47,22 +48,20 @@ fn write(folder: &Path, zone: &str, excerpt: &Excerpt) -> io::Result<PathBuf> {
     let (bytes, sort) =
         (excerpt.to_file().map_err(io::Error::other)?, if excerpt.is_of_panic() { "panic" } else { "asked" });
     std::fs::create_dir_all(folder)?;
-    make_room(folder, sort)?;
     let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace([':', '-'], "");
     let zone = zone.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
     let path = folder.join(format!("{sort}-{time}-{zone:.64}.{EXTENSION}"));
     // Of what does not fit, nothing is left to fill the disk.
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    io::Write::write_all(&mut file, &bytes)?;
-    Ok(file.persist(&path).map(|_| path)?)
+    std::fs::write(&path, bytes).inspect_err(|_| _ = std::fs::remove_file(&path))?;
+    remove_oldest(folder, sort).map(|()| path)
 }
 
-fn make_room(folder: &Path, sort: &str) -> io::Result<()> {
+fn remove_oldest(folder: &Path, sort: &str) -> io::Result<()> {
     let is_ours = |name: &String| name.starts_with(&format!("{sort}-")) && name.ends_with(&format!(".{EXTENSION}"));
     let mut names: Vec<_> =
         folder.read_dir()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).filter(is_ours).collect();
     names.sort();
     // Another server with this folder may have been quicker.
-    names.iter().rev().skip(KEPT - 1).for_each(|name| _ = std::fs::remove_file(folder.join(name)));
+    names.iter().rev().skip(KEPT).for_each(|name| _ = std::fs::remove_file(folder.join(name)));
     Ok(())
 }

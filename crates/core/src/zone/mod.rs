@@ -179,7 +179,9 @@ impl Zone {
         });
         if let Err(text) = outcome {
             self.parts.simulation.note_panic(&text);
-            _ = self.parts.keep_recording(PANIC);
+            if let Err(why) = self.parts.keep_recording(PANIC) {
+                self.parts.outbox.warn(format!("its panic has no recording, since {why}"));
+            }
             self.parts.stop(Event::Panicked(text));
         }
     }

@@ -174,7 +174,9 @@ impl Parts {
                     self.outbox.warn(format!("the rules asked for a recording, but {why}"));
                 }
             }
-            Output::Record(_) => {}
+            Output::Record(cause) => {
+                outbox.warn(format!("the rules asked for a recording too soon after the last: {cause}"))
+            }
             Output::PlayerGone(_) | Output::PostToLeaver(..) => {}
         }
     }

@@ -116,7 +116,12 @@ impl Film {
             "kinds": Vec::from_iter(replay.kinds().map(|kind| &kind.name)),
             "players": Vec::from_iter(players),
         });
-        writeln!(std::io::stderr(), "play  http://{}/{}", listener.local_addr()?, page::remark(&folder))?;
+        writeln!(
+            std::io::stderr(),
+            "play  http://{}/{}",
+            listener.local_addr()?,
+            page::remark(&folder, "replay.html")
+        )?;
         let routes = Router::new()
             .route("/", get(Redirect::temporary("/replay.html")))
             .route("/recording", get(Json(outline)))

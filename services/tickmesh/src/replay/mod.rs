@@ -55,6 +55,8 @@ struct Report {
     first_tick: Tick,
     last_tick: Tick,
     ticks: u64,
+    /// Between the first and the last, as when the zone moved or started again.
+    missing_ticks: u64,
     mismatches: u64,
     first_mismatch: Option<Difference>,
     panic: Option<Panic>,
@@ -116,8 +118,15 @@ pub(crate) fn run(flags: Flags, rules: Arc<Rules>) -> anyhow::Result<()> {
     }
     flags.world.iter().try_for_each(|source| check_world(&replay, source, &rules))?;
     (report.last_tick, report.panic, report.cut_short) = (replay.tick(), replay.panic().cloned(), !replay.is_whole());
+    report.missing_ticks = (report.last_tick.0 + 1).saturating_sub(report.first_tick.0 + report.ticks);
     report.trace = tracer.map(Tracer::finish).transpose()?.unwrap_or_default();
     bots::print(&report, flags.json)?;
+    if report.missing_ticks > 0 {
+        say(format_args!(
+            "warning: {} ticks are missing, as when a zone moves, restarts or stalls",
+            report.missing_ticks
+        ));
+    }
     if report.cut_short {
         say(format_args!("warning: {name} is cut short; it was replayed up to the cut"));
     }

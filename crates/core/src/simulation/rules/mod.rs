@@ -11,7 +11,6 @@ pub(crate) mod shared;
 use std::time::Duration;
 
 use glam::Vec3;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tickmesh_wire::EntityId;
