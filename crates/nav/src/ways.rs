@@ -35,7 +35,9 @@ pub struct Changes {
 
 impl Ways {
     /// As another zone had it.
-    pub fn with_changes(mesh: Arc<Mesh>, Changes { tiles, stale, joined, version }: Changes) -> Self {
+    pub fn with_changes(mesh: Arc<Mesh>, Changes { tiles, stale, mut joined, version }: Changes) -> Self {
+        // A circle could only come from a forged file.
+        joined.retain(|region, lower| *lower < *region);
         Self { mesh, changes: tiles, stale, joined, version }
     }
 

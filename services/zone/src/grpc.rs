@@ -8,6 +8,7 @@ use actix::Addr;
 use tickmesh_core::format;
 use tickmesh_core::format::order::Order;
 use tickmesh_core::format::question::Question;
+use tickmesh_core::hosting::excerpt::Since;
 use tickmesh_proto::mesh::mesh_service_server::{MeshService, MeshServiceServer};
 use tickmesh_proto::mesh::{
     AskRequest, AskResponse, AttendRequest, AttendResponse, LinkRequest, LinkResponse, ObeyRequest, ObeyResponse,
@@ -82,10 +83,13 @@ impl MeshService for Mesh {
 
     async fn record(&self, request: Request<RecordRequest>) -> Result<Response<Self::RecordStream>, Status> {
         let RecordRequest { zone, bookmark } = request.into_inner();
-        let absent = || Status::unavailable("the zone is not running");
+        let absent = || Status::unavailable("the zone is moving or starting");
         let zone = self.zones.lock().expect("no holder panics").get(&ZoneId(zone)).map(|(actor, _)| actor.clone());
-        let excerpt = zone.ok_or_else(absent)?.send(Record(format::decode(&bookmark).ok())).await;
-        let excerpt = excerpt.map_err(|_| absent())?.map_err(Status::failed_precondition)?;
+        let excerpt = zone
+            .ok_or_else(absent)?
+            .send(Record(format::decode(&bookmark).map_or(Since::FirstKeyframe, Since::Bookmark)))
+            .await;
+        let excerpt = excerpt.ok().flatten().ok_or_else(absent)?.map_err(Status::failed_precondition)?;
         let bookmark = format::encode(&excerpt.end());
         let blocks = tokio::task::spawn_blocking(move || excerpt.blocks()).await;
         let blocks = blocks.map_err(|error| error.to_string()).flatten().map_err(Status::internal)?;

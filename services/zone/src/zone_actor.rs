@@ -10,7 +10,7 @@ use actix::{
 use tickmesh_core::format::order::{Order, PlayerReport};
 use tickmesh_core::format::question::{self, Question};
 use tickmesh_core::hosting::Input;
-use tickmesh_core::hosting::excerpt::{Bookmark, Excerpt};
+use tickmesh_core::hosting::excerpt::{Excerpt, Since};
 use tickmesh_core::zone::Zone;
 use tickmesh_service::Clock;
 use tokio::sync::oneshot;
@@ -57,7 +57,7 @@ pub(crate) struct Obey(pub(crate) Arc<Order>);
 
 pub(crate) struct Ask(pub(crate) Arc<Question>);
 
-pub(crate) struct Record(pub(crate) Option<Bookmark>);
+pub(crate) struct Record(pub(crate) Since);
 
 /// Asks to be told, once all that has changed so far is committed, how many entities could not be saved.
 pub(crate) struct AwaitSave(pub(crate) oneshot::Sender<usize>);
@@ -78,7 +78,7 @@ impl Message for Ask {
 }
 
 impl Message for Record {
-    type Result = Result<Excerpt, String>;
+    type Result = Option<Result<Excerpt, String>>;
 }
 
 impl Message for AwaitSave {
@@ -231,10 +231,10 @@ impl Handler<Ask> for ZoneActor {
 }
 
 impl Handler<Record> for ZoneActor {
-    type Result = Result<Excerpt, String>;
+    type Result = Option<Result<Excerpt, String>>;
 
-    fn handle(&mut self, Record(after): Record, _: &mut Context<Self>) -> Self::Result {
-        self.zone.excerpt(after)
+    fn handle(&mut self, Record(since): Record, _: &mut Context<Self>) -> Self::Result {
+        (!self.zone.is_recording_unready()).then(|| self.zone.excerpt(since))
     }
 }
 

@@ -51,6 +51,9 @@ impl Clone for Track {
     }
 }
 
+/// More than a track has at any tick rate.
+const MAX_ROOM: u16 = 1_024;
+
 /// With its room to spare, which decides when old records go.
 #[derive(Serialize, Deserialize)]
 struct ExactTrack(Vec<Records>, u16, Tick, f32);
@@ -65,7 +68,7 @@ impl From<Track> for ExactTrack {
 
 impl From<ExactTrack> for Track {
     fn from(ExactTrack(pieces, room, fields_since, longest_step_m): ExactTrack) -> Self {
-        let mut track = Self { cells: (0..room).map(|_| OnceLock::new()).collect(), ..Self::default() };
+        let mut track = Self { cells: (0..room.min(MAX_ROOM)).map(|_| OnceLock::new()).collect(), ..Self::default() };
         for records in pieces {
             track.extend(records, TickRate::default());
         }

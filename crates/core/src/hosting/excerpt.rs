@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tickmesh_wire::Tick;
 use tickmesh_wire::worlds::WorldNumber;
 
 use super::LoadedWorld;
@@ -17,6 +18,25 @@ pub struct Bookmark {
     pub(crate) run: Epoch,
     pub(crate) chunk: u64,
     pub(crate) world: WorldNumber,
+    pub(crate) last_keyframe: Tick,
+}
+
+impl Bookmark {
+    /// Whether a keyframe has been taken between an earlier one and this.
+    pub fn has_keyframe_since(&self, earlier: &Self) -> bool {
+        self.last_keyframe != earlier.last_keyframe
+    }
+}
+
+/// Where an excerpt begins.
+#[derive(Debug, Clone, Copy)]
+pub enum Since {
+    /// With all that there is.
+    FirstKeyframe,
+    /// With the least that can be replayed by itself.
+    LastKeyframe,
+    /// Or else with all, if that place is no longer on the tape.
+    Bookmark(Bookmark),
 }
 
 /// It shares the zone's memory, so taking one costs the zone nothing.

@@ -49,7 +49,7 @@ pub struct Difference {
     pub tick: Tick,
     /// The first that differs. In about one case of 256 the recording does not tell.
     pub entity: Option<EntityId>,
-    /// A field's name, or `position`, `velocity`, `angles`, `stance`, `events` or `existence`.
+    /// A field's name, or `position`, `velocity`, `angles`, `stance`, `events`, `existence` or `requests`.
     pub field: Option<String>,
 }
 
@@ -191,6 +191,11 @@ impl Replay {
     /// What ended it, if a panic did.
     pub fn panic(&self) -> Option<&Panic> {
         self.panic.as_ref()
+    }
+
+    /// Whether a panic has kept it from a later run of the zone.
+    pub fn has_more(&self) -> bool {
+        self.reader.has_more_takes()
     }
 
     /// Whether the file has its end.

@@ -73,6 +73,10 @@ impl Reader {
         self.is_whole
     }
 
+    pub(super) fn has_more_takes(&self) -> bool {
+        self.blocks.iter().any(|(sort, _)| *sort == Sort::Title)
+    }
+
     /// Of the take that is being read.
     pub(super) fn title(&self) -> Option<&Title> {
         self.title.as_ref()

@@ -48,9 +48,6 @@ impl BodyCopy {
         body.set_next_kinematic_position(next);
         body.set_linvel(self.velocities[0], false);
         body.set_angvel(self.velocities[1], false);
-        if self.is_sleeping {
-            body.sleep();
-        }
     }
 }
 
@@ -59,8 +56,16 @@ impl Physics {
         BodyCopy::of(&self.world.bodies[handle])
     }
 
-    pub(super) fn set_body(&mut self, handle: RigidBodyHandle, copy: BodyCopy) {
-        copy.apply(&mut self.world.bodies[handle]);
+    /// For a world that has just been built.
+    pub(super) fn set_bodies(&mut self, copies: &[(RigidBodyHandle, BodyCopy)]) {
+        for &(handle, copy) in copies {
+            copy.apply(&mut self.world.bodies[handle]);
+        }
+        // A new contact wakes its bodies, so the contacts come first.
+        self.world.detect_collisions(&(), &());
+        for &(handle, _) in copies.iter().filter(|(_, copy)| copy.is_sleeping) {
+            self.world.bodies[handle].sleep();
+        }
     }
 
     pub(super) fn new(site: &Site, scenery: &Scenery) -> Self {

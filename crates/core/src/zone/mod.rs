@@ -39,7 +39,7 @@ use crate::format::storage::Reply;
 use crate::format::zone::ZoneImage;
 use crate::format::{self, Epoch};
 use crate::frame::Ticks;
-use crate::hosting::excerpt::{Bookmark, Excerpt, PANIC};
+use crate::hosting::excerpt::{Excerpt, PANIC, Since};
 use crate::hosting::{Event, Input, LoadedWorld, Start, catch_panic};
 pub use crate::persistence::SavedRound;
 use crate::session::{self, Batch, Mail, Relief, Work};
@@ -403,9 +403,14 @@ impl Zone {
         answer
     }
 
-    /// Its recording, or what follows a bookmark in it.
-    pub fn excerpt(&mut self, after: Option<Bookmark>) -> Result<Excerpt, String> {
-        self.parts.simulation.excerpt(self.parts.outbox.epoch(), after, "it was fetched")
+    /// Whether its recording is better asked for later: it has moved on, or has only just begun.
+    pub fn is_recording_unready(&self) -> bool {
+        self.is_gone() || self.parts.simulation.is_starting()
+    }
+
+    /// Its recording, or the end of that.
+    pub fn excerpt(&mut self, since: Since) -> Result<Excerpt, String> {
+        self.parts.simulation.excerpt(self.parts.outbox.epoch(), since, "it was fetched")
     }
 
     /// Saves soon. Returns the first round that will have all that has changed so far, unless the zone is loading and

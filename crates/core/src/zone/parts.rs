@@ -20,6 +20,7 @@ use crate::format::peer::{PeerMessage, Travellers};
 use crate::format::player::PlayerImage;
 use crate::format::storage::Reply;
 use crate::frame::Ticks;
+use crate::hosting::excerpt::Since;
 use crate::hosting::{Event, Outbox, Start};
 use crate::persistence::{Checkpoints, Commits, Inboxes, Readings, Transfers};
 use crate::session::{Mail, Offers, Relief, Roster, Session, Terms};
@@ -183,7 +184,7 @@ impl Parts {
 
     /// Has the server write the recording to a file.
     pub(super) fn keep_recording(&mut self, cause: &str) -> Result<(), String> {
-        let excerpt = self.simulation.excerpt(self.outbox.epoch(), None, cause)?;
+        let excerpt = self.simulation.excerpt(self.outbox.epoch(), Since::FirstKeyframe, cause)?;
         self.outbox.push(Event::Recorded(Box::new(excerpt)));
         Ok(())
     }

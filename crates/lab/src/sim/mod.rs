@@ -34,6 +34,7 @@ use tickmesh_core::format::layout::{Layout, home_of};
 use tickmesh_core::format::order::Order;
 use tickmesh_core::format::worlds::{Pending, Version};
 use tickmesh_core::game::{Game, Holder, Kind, SharedActor, Unique};
+use tickmesh_core::hosting::excerpt::Since;
 use tickmesh_core::memory_store::MemoryStore;
 use tickmesh_core::zone::{Env, Zone};
 use tickmesh_core::{Rules, Settings};
@@ -450,7 +451,7 @@ impl Sim {
     /// The file that `admin record` would fetch of a zone, or why there is none.
     pub fn record(&mut self, zone: ZoneId) -> Result<Vec<u8>, String> {
         let runs = self.processes.awake_zones(self.network.now()).filter(|it| it.id() == zone && !it.is_gone());
-        runs.max_by_key(|it| it.epoch()).ok_or("the zone is not running")?.excerpt(None)?.to_file()
+        runs.max_by_key(|it| it.epoch()).ok_or("the zone is not running")?.excerpt(Since::FirstKeyframe)?.to_file()
     }
 
     /// The first few files that panics and the rules have had written.

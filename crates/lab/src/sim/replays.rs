@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tickmesh_core::hosting::excerpt::Bookmark;
+use tickmesh_core::hosting::excerpt::{Bookmark, Since};
 use tickmesh_core::replay::Replay;
 use tickmesh_core::zone::Zone;
 use tickmesh_core::{Epoch, Rules};
@@ -23,28 +23,36 @@ impl Replays {
     ) -> Result<(), String> {
         let mut before = std::mem::take(&mut self.runs);
         for zone in zones.filter(|zone| !zone.is_gone()) {
-            let (run, id) = ((zone.id(), zone.epoch()), zone.id());
-            let last = before.remove(&run);
-            let excerpt = zone
-                .excerpt(last.as_ref().map(|(_, bookmark)| *bookmark))
-                .map_err(|why| format!("zone {id} cannot be replayed: {why}"))?;
-            let mut replay = match last {
-                Some((mut replay, _)) => replay.append(excerpt.blocks()?.concat().into()).map(|()| replay)?,
-                None => Replay::open(excerpt.to_file()?.into(), rules.clone())?,
-            };
-            while let Some(pass) = replay.next_pass()? {
-                if let Some(difference) = pass.difference {
-                    return Err(format!(
-                        "a replay of zone {id} differs at {difference}; the rules may read a clock or a global, keep state that \
-                         is not saved, or depend on a hash map's order"
-                    ));
-                }
+            let (run, mut current) = ((zone.id(), zone.epoch()), None);
+            let blame = |why| format!("a replay of zone {} {why}", run.0);
+            let mut fetch = |since| zone.excerpt(since).map_err(|why| blame(format!("cannot be made: {why}")));
+            if let Some((mut replay, bookmark)) = before.remove(&run) {
+                let excerpt = fetch(Since::Bookmark(bookmark))?;
+                replay.append(excerpt.blocks()?.concat().into())?;
+                catch_up(&mut replay).map_err(blame)?;
+                // Starting again from each keyframe finds state that does not survive being saved.
+                current = (!excerpt.end().has_keyframe_since(&bookmark)).then_some((replay, excerpt.end()));
             }
-            if let Some(panic) = replay.panic() {
-                return Err(format!("a replay of zone {id} panicked at tick {}: {}", panic.tick.0, panic.message));
+            if current.is_none() {
+                let excerpt = fetch(Since::LastKeyframe)?;
+                let mut replay = Replay::open(excerpt.to_file()?.into(), rules.clone())?;
+                catch_up(&mut replay).map_err(blame)?;
+                current = Some((replay, excerpt.end()));
             }
-            self.runs.insert(run, (replay, excerpt.end()));
+            self.runs.extend(current.map(|current| (run, current)));
         }
         Ok(())
     }
+}
+
+fn catch_up(replay: &mut Replay) -> Result<(), String> {
+    while let Some(pass) = replay.next_pass()? {
+        if let Some(difference) = pass.difference {
+            return Err(format!(
+                "differs at {difference}; the rules may read a clock or a global, keep state that is not saved, or \
+                 depend on a hash map's order"
+            ));
+        }
+    }
+    replay.panic().map_or(Ok(()), |panic| Err(format!("panicked at tick {}: {}", panic.tick.0, panic.message)))
 }

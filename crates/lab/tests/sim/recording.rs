@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tickmesh_core::Rules;
 use tickmesh_core::game::*;
 use tickmesh_core::replay::{Pass, Replay};
-use tickmesh_lab::{Setup, Sim};
+use tickmesh_lab::{Inspect, Setup, Sim};
 
 use crate::probe::{self, Probe};
 use crate::world::*;
@@ -109,9 +109,10 @@ fn a_keyframe_does_not_stir_what_rests() {
     let bot = sim.join_at("", at(0.0, 0.0));
     (0..3).for_each(|layer| sim.say(bot, probe::Command::Crate(Vec3::new(5.0, 0.5 + layer as f32, 5.0))));
     sim.pass(secs(8));
-    let before = sim.sees(bot, "crate");
+    let saved_at = |sim: &Sim| Vec::from_iter(sim.entities(probe::CRATE).iter().map(|id| sim.store().rows()[id].tick));
+    let before = (sim.sees(bot, "crate"), saved_at(&sim));
     sim.pass(secs(45));
-    assert_eq!((before.len(), sim.sees(bot, "crate")), (3, before));
+    assert_eq!((before.1.len(), (sim.sees(bot, "crate"), saved_at(&sim))), (3, before));
 }
 
 #[test]

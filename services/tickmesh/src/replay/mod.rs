@@ -127,11 +127,14 @@ pub(crate) fn run(flags: Flags, rules: Arc<Rules>) -> anyhow::Result<()> {
             report.missing_ticks
         ));
     }
+    if replay.has_more() {
+        say(format_args!("warning: what follows the panic in {name} is not replayed"));
+    }
     if report.cut_short {
         say(format_args!("warning: {name} is cut short; it was replayed up to the cut"));
     }
     if let Some((film, listener)) = film.zip(listener) {
-        return runtime::block_on(film.serve(&replay, listener, flags.page));
+        runtime::block_on(film.serve(&replay, listener, flags.page))?;
     }
     ensure!(report.mismatches == 0, "{} frames differ from the recording", report.mismatches);
     ensure!(report.panic.is_none_or(|panic| panic.was_recorded), "these rules panic where the zone's did not");

@@ -1,6 +1,6 @@
 //! A frame's checksum, with enough beside it to say which entity and field differ when it does not match.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use glam::Vec3;
@@ -13,9 +13,11 @@ use crate::format::effect::NOBODY;
 use crate::simulation::{Output, Simulation};
 
 /// What is summed apart, over all entities. A kind's fields follow, by their index.
-const ASPECTS: [&str; 6] = ["position", "velocity", "angles", "stance", "events", "existence"];
+const ASPECTS: [&str; 7] = ["position", "velocity", "angles", "stance", "events", "existence", "requests"];
 const EVENTS: usize = 4;
 const EXISTENCE: usize = 5;
+/// Payments, transfers, and messages that leave the zone. Their answers are replayed, so nothing else would show a change.
+const REQUESTS: usize = 6;
 
 /// The same on every machine and in every build, as no library's hasher promises to be.
 fn mix(hash: u64, word: u64) -> u64 {
@@ -26,6 +28,10 @@ fn mix(hash: u64, word: u64) -> u64 {
 fn of_bytes(bytes: &[u8]) -> u64 {
     let word = |piece: &[u8]| piece.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
     bytes.chunks(8).map(word).fold(bytes.len() as u64, mix)
+}
+
+fn of_encoded(value: &impl Serialize) -> u64 {
+    of_bytes(&crate::format::encode(value))
 }
 
 fn of_vector(vector: Vec3) -> u64 {
@@ -88,6 +94,8 @@ pub(crate) struct Digester {
     aspects: Vec<u64>,
     marks: BitWriter,
     last_marked: EntityId,
+    /// Those with new payments or stored messages.
+    payers: BTreeSet<EntityId>,
 }
 
 impl Digester {
@@ -111,6 +119,14 @@ impl Digester {
                 Output::Event(id, _, json) | Output::Line(id, json) => (*id, EVENTS, of_bytes(json)),
                 Output::Clamour(announcement) => (NOBODY, EVENTS, of_bytes(&announcement.json)),
                 Output::Removed(id, _) => (*id, EXISTENCE, 0),
+                Output::Transfer(id, transfer) => (*id, REQUESTS, of_encoded(transfer)),
+                Output::Post(id, post) => (*id, REQUESTS, of_encoded(post)),
+                Output::PostToZone(_, post) => (NOBODY, REQUESTS, of_encoded(post)),
+                Output::News(news) => (NOBODY, REQUESTS, of_encoded(news)),
+                Output::Pending(id) => {
+                    self.payers.insert(*id);
+                    continue;
+                }
                 _ => continue,
             };
             let rest = self.add(id, aspect, hash);
@@ -138,6 +154,10 @@ impl Digester {
                 }
             }
             self.mark(id, motion, rest);
+        }
+        for entity in std::mem::take(&mut self.payers).into_iter().filter_map(|id| simulation.scene.own(id)) {
+            let rest = self.add(entity.id, REQUESTS, of_encoded(&entity.pending));
+            self.mark(entity.id, 0, rest);
         }
         let aspects = std::mem::take(&mut self.aspects);
         let marks = Bytes::copy_from_slice(self.marks.finish());

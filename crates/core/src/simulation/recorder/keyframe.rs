@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Tick, ZoneId};
 
+use super::MAX_ENTITIES;
 use crate::format;
 use crate::format::layout::Layouts;
 use crate::hosting::LoadedWorld;
@@ -25,6 +26,7 @@ use crate::simulation::{Entity, Simulation, Site, Territory};
 const ENTITIES_PER_PASS: usize = 96;
 
 type Seeds = [[u8; 32]; 2];
+pub(super) type Settled = (SceneCopy, Seeds);
 
 /// Where a simulation is.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -64,7 +66,7 @@ struct Head {
 }
 
 /// Has a simulation that has just stepped forget what no keyframe holds, so that a replay from one goes on alike.
-pub(super) fn settle(simulation: &mut Simulation) -> (SceneCopy, Seeds) {
+pub(super) fn settle(simulation: &mut Simulation) -> Settled {
     let (scene, entities) = copy::take(&mut simulation.scene);
     let seeds = [simulation.rng.random(), simulation.unique_ids.random()];
     simulation.creatures.settle();
@@ -87,8 +89,8 @@ pub(super) struct Keyframe {
 }
 
 impl Keyframe {
-    pub(super) fn take(simulation: &mut Simulation) -> Self {
-        let (scene, seeds) = settle(simulation);
+    /// Of a simulation that has just been [settled](settle).
+    pub(super) fn take(simulation: &mut Simulation, (scene, seeds): Settled) -> Self {
         let Simulation { players, aims, doors, timers, posts, calls, watches, newsroom, views, drives, switch, .. } =
             &*simulation;
         let others = (players, aims, doors, timers, posts, calls, watches, newsroom, views, drives, switch);
@@ -121,6 +123,10 @@ impl Keyframe {
         }
     }
 
+    pub(super) fn is_encoded(&self) -> bool {
+        self.copied.is_empty()
+    }
+
     /// Of what has been encoded.
     pub(super) fn bytes(&self) -> usize {
         self.head.len() + self.encoded.iter().map(Bytes::len).sum::<usize>()
@@ -147,6 +153,9 @@ pub(crate) fn restore(
     for batch in batches {
         for copy in format::decode::<Vec<EntityCopy>>(batch)? {
             entities.push(Entity::from_copy(copy, rules)?);
+        }
+        if entities.len() > MAX_ENTITIES {
+            return Err(format!("it has over {MAX_ENTITIES} entities"));
         }
     }
     let (site, unused) = (head.whereabouts.site(worlds)?, &mut Xoshiro256PlusPlus::seed_from_u64(0));

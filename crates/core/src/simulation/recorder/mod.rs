@@ -35,7 +35,7 @@ use crate::format::ticket::SessionId;
 use crate::format::travel::{Journey, Place};
 use crate::frame::Frame;
 use crate::hosting::catch_panic;
-use crate::hosting::excerpt::{Bookmark, Excerpt};
+use crate::hosting::excerpt::{Bookmark, Excerpt, Since};
 use crate::tally::Tally;
 
 /// With more, ghosts and sleepers included, copying them all would make a tick late.
@@ -118,18 +118,31 @@ impl Recorded {
             return;
         }
         // No keyframe holds the world before, which players have for two seconds after a publish.
-        if tape.wants_keyframe(simulation, *budget) && simulation.switch.former().is_none() {
+        let may_copy = simulation.switch.former().is_none();
+        if tape.wants_keyframe(simulation, *budget) && may_copy {
             if simulation.scene.len() > MAX_ENTITIES {
-                return self.stop(format!("it has over {MAX_ENTITIES} entities"), RETRY);
-            } else if let Err(why) = catch_panic(|| tape.add_keyframe(simulation)) {
-                return self.stop(format!("a state cannot be copied: {why}"), RETRY);
+                return self.fail(format!("it has over {MAX_ENTITIES} entities"));
+            }
+            let settled = keyframe::settle(simulation);
+            if let Err(why) = catch_panic(|| tape.add_keyframe(simulation, settled)) {
+                return self.fail(format!("a state cannot be copied: {why}"));
             }
             (self.moves, self.digester) = Default::default();
+        } else if !tape.is_running() {
+            return;
         }
         self.tape.tend(&self.simulation, self.budget);
         if !self.tape.is_running() {
-            self.stop("two seconds of it take more than --recording-mib".into(), RETRY);
+            self.fail("two seconds of it take more than --recording-mib".into());
         }
+    }
+
+    /// Tells the operator, before anybody needs the recording.
+    fn fail(&mut self, why: String) {
+        if why != self.pause.0 {
+            self.simulation.outputs.push(Output::Warning(format!("it is not being recorded: {why}")));
+        }
+        self.stop(why, RETRY);
     }
 
     fn stop(&mut self, why: String, pause: Duration) {
@@ -137,19 +150,23 @@ impl Recorded {
         self.pause = (why, self.simulation.tick + self.simulation.site.rate().ticks_in(pause));
     }
 
+    pub(crate) fn is_starting(&self) -> bool {
+        self.tape.is_starting()
+    }
+
     pub(crate) fn note_panic(&mut self, text: &str) {
         self.write(|_| Entry::Panic(text.into()));
     }
 
-    /// What has been recorded of a run of the zone, after a bookmark if that is still on the tape.
-    pub(crate) fn excerpt(&mut self, run: Epoch, after: Option<Bookmark>, cause: &str) -> Result<Excerpt, String> {
+    /// What has been recorded of a run of the zone.
+    pub(crate) fn excerpt(&mut self, run: Epoch, since: Since, cause: &str) -> Result<Excerpt, String> {
         if !self.tape.is_running() {
             return Err(format!("the zone is not being recorded: {}", self.pause.0));
         }
         let Simulation { site, rules, .. } = &self.simulation;
         let title = Title { zone: site.id(), cause: cause.into(), game: rules.name().into(), kinds: rules.outline() };
-        let mut excerpt = Excerpt::new(title, Bookmark { run, chunk: 0, world: site.number() });
-        self.tape.read(after, &mut excerpt);
+        let mut excerpt = Excerpt::new(title, Bookmark { run, chunk: 0, world: site.number(), last_keyframe: Tick(0) });
+        self.tape.read(since, &mut excerpt);
         Ok(excerpt)
     }
 

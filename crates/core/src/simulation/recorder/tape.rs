@@ -7,9 +7,9 @@ use bytes::Bytes;
 use tickmesh_wire::Tick;
 
 use super::change::{Change, Entry};
-use super::keyframe::Keyframe;
+use super::keyframe::{Keyframe, Settled};
 use crate::hosting::LoadedWorld;
-use crate::hosting::excerpt::{Bookmark, Excerpt};
+use crate::hosting::excerpt::{Excerpt, Since};
 use crate::simulation::Simulation;
 
 /// From one keyframe to the next. The oldest goes once those after it cover [`KEPT`].
@@ -49,6 +49,11 @@ impl Tape {
         !self.segments.is_empty()
     }
 
+    /// Whether reading it would hold the zone up, as in its first few passes.
+    pub(super) fn is_starting(&self) -> bool {
+        self.segments.front().is_some_and(|first| !first.keyframe.is_encoded())
+    }
+
     pub(super) fn write(&mut self, entry: &Entry<&Change>) {
         let start = self.open_chunk.len();
         self.open_chunk.extend([0; 4]);
@@ -85,11 +90,11 @@ impl Tape {
             || age >= rate.ticks_in(LEAST_INTERVAL) && last.bytes() > budget / 4
     }
 
-    pub(super) fn add_keyframe(&mut self, simulation: &mut Simulation) {
+    pub(super) fn add_keyframe(&mut self, simulation: &mut Simulation, settled: Settled) {
         self.write(&Entry::Settle);
         self.close_chunk();
         self.segments.push_back(Segment {
-            keyframe: Keyframe::take(simulation),
+            keyframe: Keyframe::take(simulation, settled),
             world: simulation.site.loaded(),
             began: simulation.tick,
             later_worlds: Vec::new(),
@@ -100,8 +105,8 @@ impl Tape {
 
     /// Does a pass's share of the encoding, and drops what is too old or too much. That may be all.
     pub(super) fn tend(&mut self, simulation: &Simulation, budget: usize) {
-        if let Some(last) = self.segments.back_mut() {
-            last.keyframe.encode_some();
+        if let Some(segment) = self.segments.iter_mut().find(|segment| !segment.keyframe.is_encoded()) {
+            segment.keyframe.encode_some();
         }
         let covered_from = simulation.tick - simulation.site.rate().ticks_in(KEPT);
         while self.segments.get(1).is_some_and(|second| second.began <= covered_from)
@@ -126,19 +131,24 @@ impl Tape {
         }
     }
 
-    /// Adds what follows a bookmark to an excerpt, or all if that is no longer here. It must be running.
-    pub(super) fn read(&mut self, after: Option<Bookmark>, excerpt: &mut Excerpt) {
+    /// Fills an excerpt. It must be running.
+    pub(super) fn read(&mut self, since: Since, excerpt: &mut Excerpt) {
         self.close_chunk();
-        let after = after.filter(|after| after.run == excerpt.end.run && after.chunk >= self.first_chunk);
+        let (skipped, after) = match since {
+            Since::Bookmark(at) if at.run == excerpt.end.run && at.chunk >= self.first_chunk => (0, Some(at)),
+            Since::LastKeyframe => (self.segments.len() - 1, None),
+            Since::FirstKeyframe | Since::Bookmark(_) => (0, None),
+        };
         if after.is_none() {
-            excerpt.keyframe = self.segments.front_mut().map(|first| first.keyframe.pieces());
+            excerpt.keyframe = Some(self.segments[skipped].keyframe.pieces());
         }
-        let worlds = self.segments.iter().flat_map(|segment| [&segment.world].into_iter().chain(&segment.later_worlds));
+        let segments = self.segments.iter().skip(skipped);
+        let worlds = segments.clone().flat_map(|segment| [&segment.world].into_iter().chain(&segment.later_worlds));
         excerpt.worlds = worlds.filter(|it| after.is_none_or(|after| it.number > after.world)).cloned().collect();
         excerpt.worlds.dedup_by_key(|world| world.number);
-        let chunks = self.segments.iter().flat_map(|segment| &segment.chunks);
-        excerpt.end.chunk = self.first_chunk + chunks.clone().count() as u64;
-        excerpt.chunks =
-            chunks.skip(after.map_or(0, |after| after.chunk - self.first_chunk) as usize).cloned().collect();
+        let read = after.map_or(0, |after| after.chunk - self.first_chunk) as usize;
+        excerpt.chunks = segments.flat_map(|segment| &segment.chunks).skip(read).cloned().collect();
+        excerpt.end.chunk = self.first_chunk + self.segments.iter().map(|it| it.chunks.len() as u64).sum::<u64>();
+        excerpt.end.last_keyframe = self.segments[self.segments.len() - 1].began;
     }
 }

@@ -87,9 +87,6 @@ pub(in crate::simulation) fn fill(scene: &mut Scene, copy: SceneCopy, entities: 
     scene.changed_solids = copy.changed_solids;
     let Some(physics) = &mut scene.physics else { return };
     physics.move_platforms(&scene.site.surroundings(&[]).with_scenery(&scene.scenery, copy.carried_to.0 as f64));
-    for (place, body) in copy.bodies.into_iter().flatten() {
-        if let Some(handle) = scene.entities.get(place as usize).and_then(|entity| entity.body) {
-            physics.set_body(handle, body);
-        }
-    }
+    let with_handle = |(place, body): (u32, BodyCopy)| Some((scene.entities.get(place as usize)?.body?, body));
+    physics.set_bodies(&Vec::from_iter(copy.bodies.into_iter().flatten().filter_map(with_handle)));
 }
