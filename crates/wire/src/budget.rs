@@ -77,8 +77,12 @@ impl Budget {
         let elapsed = now.saturating_sub(self.refilled_at).as_secs_f64();
         self.refilled_at = now;
         self.used_rate *= (1.0 - elapsed).max(0.0);
-        self.tokens = (self.tokens + self.rate * elapsed).min((self.rate * 0.1).max(250.0));
+        self.tokens = (self.tokens + self.rate * elapsed).min((self.rate * 0.1).max(250.0).max(self.tokens));
         self.tokens
+    }
+
+    pub(crate) fn grant(&mut self, bytes: usize) {
+        self.tokens += bytes as f64;
     }
 
     pub(crate) fn spend(&mut self, bytes: usize) {

@@ -189,6 +189,11 @@ impl<R> Connection<R> {
         (available > needed).then(|| (available as usize).saturating_sub(OVERHEAD_BYTES).min(MAX_PAYLOAD_BYTES))
     }
 
+    /// Lets two more packets go at once, which even the thinnest link passes on within a second.
+    pub fn allow_burst(&mut self) {
+        self.budget.grant(2 * MAX_PAYLOAD_BYTES);
+    }
+
     /// Writes a packet. Messages get about `share` bytes, and always leave `reserve` bytes of the datagram to `body`,
     /// which must write at least the flag that says whether there is a body.
     pub fn write_packet(

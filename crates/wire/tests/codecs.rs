@@ -133,7 +133,7 @@ proptest! {
         prop_assert_eq!(read.len(), updates.len());
         for (read, (slot, (change, state))) in read.into_iter().zip(updates) {
             prop_assert_eq!((read.slot, read.change), (slot, change));
-            if change != Change::Leave {
+            if !matches!(change, Change::Leave | Change::Recede) {
                 prop_assert_eq!(read.delta.apply(&EntityState::default(), 0, TickRate::default()), state);
             }
         }

@@ -65,10 +65,20 @@ struct Session {
     route: Option<(ZoneId, Epoch)>,
     /// When the zone last sent something, or the wait for that began.
     answered_at: Duration,
+    /// That of the zone which answered then.
+    zone_generation: u32,
     repeat_at: Duration,
     /// Whether the last search went by way of the gateway.
     took_detour: bool,
     farewell: Option<Box<Farewell>>,
+}
+
+impl Session {
+    /// A zone that has started again has lost its players, and there is no need to wait for its silence.
+    fn is_answered(&self, now: Duration, routes: &Routes) -> bool {
+        let is_same_run = |(zone, _)| routes.epoch(zone).generation <= self.zone_generation;
+        now < self.answered_at + ZONE_SILENCE && self.route.is_some_and(is_same_run)
+    }
 }
 
 /// A goodbye that is being repeated.
@@ -222,6 +232,7 @@ impl Gateway {
                     hello: None,
                     route: None,
                     answered_at: now,
+                    zone_generation: 0,
                     repeat_at: now,
                     took_detour: false,
                     farewell: None,
@@ -298,7 +309,7 @@ impl Gateway {
         match message {
             Message::Packets { packets, .. } => {
                 for packet in DownPacket::read_all(&packets) {
-                    if let Err(reason) = self.send_packet(now, zone, &packet) {
+                    if let Err(reason) = self.send_packet(now, (zone, epoch.generation), &packet) {
                         self.tally.drop(reason);
                     }
                 }
@@ -312,7 +323,12 @@ impl Gateway {
         }
     }
 
-    fn send_packet(&mut self, now: Duration, zone: ZoneId, packet: &DownPacket) -> Result<(), DropReason> {
+    fn send_packet(
+        &mut self,
+        now: Duration,
+        (zone, generation): (ZoneId, u32),
+        packet: &DownPacket,
+    ) -> Result<(), DropReason> {
         let found = self.by_client.get(&packet.client).and_then(|index| Some((*index, self.sessions.get_mut(index)?)));
         let Some((index, session)) = found else {
             self.send(
@@ -327,7 +343,7 @@ impl Gateway {
             return Err(DropReason::WrongSize);
         }
         session.route = Some((zone, packet.epoch));
-        session.answered_at = now;
+        (session.answered_at, session.zone_generation) = (now, generation);
         self.netcode.send(now, index, packet.payload);
         Ok(())
     }
@@ -339,8 +355,7 @@ impl Gateway {
         }
         let is_moving = self.stop_at.is_some() || self.told_to_drain;
         let needs_tending = |session: &Session| {
-            let is_playing =
-                session.route.is_some() && now < session.answered_at + ZONE_SILENCE && session.farewell.is_none();
+            let is_playing = session.is_answered(now, &self.routes) && session.farewell.is_none();
             now >= session.repeat_at && (is_moving || !is_playing)
         };
         let due: Vec<_> =
@@ -371,8 +386,7 @@ impl Gateway {
         if now > session.answered_at + limit {
             return self.say_goodbye(now, index, Goodbye::from(Reason::Unavailable).detail("no zone answered"));
         }
-        let is_unanswered = session.route.is_none() || now >= session.answered_at + ZONE_SILENCE;
-        if is_unanswered && now < self.netcode.heard_at(index) + 2 * ZONE_SILENCE {
+        if !session.is_answered(now, &self.routes) && now < self.netcode.heard_at(index) + 2 * ZONE_SILENCE {
             let guess = session.route.map(|(zone, _)| zone).or(hello.zone).unwrap_or(session.ticket.zone);
             let link = Link { gateway: self.id, client: session.client, path: hello.path };
             let waited = now.saturating_sub(session.answered_at);

@@ -27,6 +27,8 @@ const BLIND_AFTER: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(3);
 /// A zone that has moved is not moved again for balance so soon, unless an idle server waits.
 const SETTLE: Duration = Duration::from_secs(60);
+/// For a server to report a zone that reached it just before its sender died.
+const ARRIVAL: Duration = Duration::from_millis(750);
 /// Added to what each zone is measured to take, so that neither noise nor a few who wander about move anything.
 const ZONE_MILLICORES: u64 = 30;
 /// What ten players are taken to cost where that has yet to be measured.
@@ -251,7 +253,9 @@ impl Planner {
                 watch.2 = if was_blind { now + GRACE } else { now };
             }
             let owner = server.and_then(|id| live.get(&id));
-            let is_lost = owner.is_none_or(|row| row.report.dropped.contains(&(zone, epoch))) || now > watch.2 + LEASE;
+            let may_have_arrived = target.is_some_and(|id| live.contains_key(&id)) && now <= watch.2 + ARRIVAL;
+            let is_dropped = owner.map_or(!may_have_arrived, |row| row.report.dropped.contains(&(zone, epoch)));
+            let is_lost = is_dropped || now > watch.2 + LEASE;
 
             if let Some((epoch, server)) = holder.filter(|(held, _)| *held > epoch) {
                 changes.push(Change::Confirm { zone, epoch, server });

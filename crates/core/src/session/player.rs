@@ -127,8 +127,9 @@ impl Session {
         session
     }
 
-    /// Gives it the grace period from the start, since its client was playing before.
+    /// Its client was playing before, so it has the grace period from the start, and its welcome is not paced.
     pub(crate) fn note_recovered(&mut self) {
+        self.connection.allow_burst();
         self.presence.was_heard = true;
     }
 

@@ -93,8 +93,11 @@ fn a_long_tick_splits_a_zone_unless_all_see_each_other_or_no_server_has_time() {
     for (side_m, servers, splits) in [(396, 2, true), (100, 2, false), (396, 1, false)] {
         let mut sim = Sim::new(setup(field(side_m, 30), (servers, 1)));
         sim.crowd(20, WALK, "");
-        sim.pass(secs(2));
-        sim.set_player_cost(ms(8));
+        sim.set_player_cost(ms(4));
+        // While the load rises, even one server has time to spare.
+        sim.settings.max_parts = 1;
+        sim.pass(secs(5));
+        sim.settings.max_parts = 16;
         sim.pass(secs(8));
         assert_eq!(sim.parts(first_zone(&sim)).len() > 1, splits, "{side_m} m on {servers}");
     }

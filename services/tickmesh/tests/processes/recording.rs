@@ -11,12 +11,15 @@ fn replay(arguments: &str) -> Value {
 #[test]
 fn a_fetched_recording_replays_shows_shots_and_holds_no_key() {
     let folder = tempfile::tempdir().unwrap();
-    let (_dev, control) = dev(folder.path(), "--world field");
-    let (_bots, file) = (control.bots(4, "--world field --script brawl"), folder.path().join("field.tmrec"));
+    let world = folder.path().join("yard.toml").display().to_string();
+    std::fs::write(&world, "level.builtin = 'field:20'").unwrap();
+    let (_dev, control) = dev(folder.path(), &format!("--world {world}"));
+    let (_bots, file) =
+        (control.bots(8, &format!("--world {world} --script brawl")), folder.path().join("field.tmrec"));
     let (name, zone) = (file.display(), control.list("zones")[0]["name"].as_str().unwrap().to_owned());
     control.admin(&format!("record {zone} --out {name} --for 3s"));
     assert_eq!(control.list("audit")[0]["action"], "RecordZone");
-    let report = replay(&format!("{name} --world field --entity 1"));
+    let report = replay(&format!("{name} --world {world} --entity 1"));
     assert!(report["ticks"].as_u64() > Some(90) && report["mismatches"] == 0 && report["cut_short"] == false);
     for what in ["input", "shot", "position", "fields", "state"] {
         assert!(report["trace"].as_array().unwrap().iter().any(|line| line["what"] == what), "{what}");
