@@ -32,7 +32,7 @@ def flock() -> None:
             "400 in a flock",
             report,
             f"at most {max(counts)} parts; after 20 s none has over {max(fullest[20:])} players; "
-            f"{report['handoffs']} handoffs; merged {time.monotonic() - left_at:.0f} s after they left",
+            f"{site.total('zone_handoffs_total'):.0f} handoffs; merged {time.monotonic() - left_at:.0f} s after they left",
         )
 
 

@@ -102,7 +102,7 @@ test("a crowd is in view in every tier, and the page draws the far one as instan
     player.evaluate(() => {
       const { count, ids, tiers, positions, kinds } = client.figures;
       const isExact = (index) => client.entities.get(Number(ids[index]))?.pose.position.x === positions[3 * index];
-      const isSound = [...tiers].every((tier, index) => (tier < 2) === isExact(index) && kinds[index] === 0);
+      const isSound = [...tiers].every((tier, index) => tier < 2 === isExact(index) && kinds[index] === 0);
       return { count, tiers: [...new Set(tiers)].sort(), isSound, farthestM: Math.max(...positions.map(Math.abs)) };
     });
   const { isSound, farthestM } = await until("a crowd", async () => {
