@@ -113,7 +113,7 @@ def compare(counts: list[int], rounds: int) -> tuple[dict[tuple[int, str], float
 
 
 def hard_cases(rows: list[str], rounds: int) -> None:
-    """tickmesh alone. The two cases that fill the machine are shown for every round."""
+    """tickmesh alone. The case that fills the machine is shown for every round."""
     print(
         "\n| Case | µs | Hz | Pass p99 under, ms | Bytes down / up | Datagrams | KiB a player | In view | Corrections | Snapshots/s | Age |"
     )
@@ -121,7 +121,6 @@ def hard_cases(rows: list[str], rounds: int) -> None:
     # frontier is 320 m square, so 653 players have the density of `field`.
     for world, players in [
         *rounds * [("field", 1500)],
-        *rounds * [("field:30", 1000)],
         ("field:320", 653),
         ("frontier", 653),
     ]:
