@@ -56,15 +56,29 @@ impl Physics {
         BodyCopy::of(&self.world.bodies[handle])
     }
 
-    /// For a world that has just been built.
+    /// For a world that has just been built, whose new contacts would wake all that rests.
+    ///
+    /// Putting single bodies to sleep breaks rapier's islands. So it takes a step in which it finds them asleep itself.
     pub(super) fn set_bodies(&mut self, copies: &[(RigidBodyHandle, BodyCopy)]) {
+        let usual = RigidBodyActivation::active();
         for &(handle, copy) in copies {
             copy.apply(&mut self.world.bodies[handle]);
+            if copy.is_sleeping {
+                set_sleep_limits(&mut self.world.bodies[handle], [1e9, 1e9, 0.0]);
+            }
         }
-        // A new contact wakes its bodies, so the contacts come first.
-        self.world.detect_collisions(&(), &());
-        for &(handle, _) in copies.iter().filter(|(_, copy)| copy.is_sleeping) {
-            self.world.bodies[handle].sleep();
+        self.world.step();
+        for &(handle, copy) in copies {
+            let body = &mut self.world.bodies[handle];
+            if copy.is_sleeping {
+                set_sleep_limits(
+                    body,
+                    [usual.normalized_linear_threshold, usual.angular_threshold, usual.time_until_sleep],
+                );
+            }
+            if !body.is_sleeping() {
+                copy.apply(body);
+            }
         }
     }
 
@@ -198,6 +212,12 @@ impl Physics {
             entity.touched = true;
         }
     }
+}
+
+fn set_sleep_limits(body: &mut RigidBody, [speed, spin, time_s]: [f32; 3]) {
+    let it = body.activation_mut();
+    (it.normalized_linear_threshold, it.angular_threshold, it.time_until_sleep) = (speed, spin, time_s);
+    it.time_since_can_sleep = if it.sleeping { time_s } else { 0.0 };
 }
 
 fn pose_of(placement: Placement) -> Pose {

@@ -340,7 +340,7 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
         }
     }
     // The events of `Game::join` wait among the simulation's outputs, so the welcome comes first.
-    let session = new_session(attach, row.epoch.generation, parts);
+    let session = new_session(attach, row.id, row.epoch.generation, parts);
     parts.roster.start(parts.now, session, replaced, &mut parts.outbox);
     parts.roster.send(row.id, Mail::Tell(Box::new(ToClient::Zone(home_of(parts.outbox.zone())))));
     parts.outbox.count(if ticket.resume { Count::Recoveries } else { Count::Logins }, 1);
@@ -354,17 +354,16 @@ fn enter(attach: Attach, character: Character, kick: Option<Goodbye>, parts: &mu
 pub(super) fn start_session(character: EntityId, parts: &mut Parts) {
     let ticket = Ticket { character, session: SessionId(0), resume: false, zone: parts.outbox.zone() };
     let link = Link { gateway: ServerId(0), client: character.0, path: 0 };
-    let session = new_session(Attach::new(ticket, link, Capabilities::NONE), 0, parts);
+    let session = new_session(Attach::new(ticket, link, Capabilities::NONE), character, 0, parts);
     parts.roster.start(parts.now, session, Vec::new(), &mut parts.outbox);
 }
 
-fn new_session(Attach { ticket, link, .. }: Attach, generation: u32, parts: &Parts) -> Box<Session> {
+fn new_session(Attach { ticket, link, .. }: Attach, you: EntityId, generation: u32, parts: &Parts) -> Box<Session> {
     let simulation = &parts.simulation;
     let world = simulation.site().world();
     let kinds = simulation.rules().kinds().iter().map(|spec| spec.info.clone()).collect();
-    let welcome =
-        Welcome { you: ticket.character, rate: world.rate, tick: simulation.tick(), tuning: world.tuning, kinds };
-    let snap = simulation.players().get(ticket.character).expect("it has just entered").snap().number;
+    let welcome = Welcome { you, rate: world.rate, tick: simulation.tick(), tuning: world.tuning, kinds };
+    let snap = simulation.players().get(you).expect("it has just entered").snap().number;
     let mut session = Session::new(parts.now, ticket.session, link, generation as u8, snap, welcome);
     if ticket.resume {
         session.note_recovered();
