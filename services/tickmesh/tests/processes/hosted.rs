@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use tickmesh::game::{Context, EntityId, Game, Kind, KindSpec, Shape, Vec3, World};
 use tickmesh_core::format::mesh::{Message, ZoneMessage};
 use tickmesh_core::format::storage::NewInstance;
+use tickmesh_core::replay::Replay;
 use tickmesh_service::{Links, Process, ServiceError, serve_http};
 use tickmesh_store::Store;
 use tokio::runtime::Runtime;
@@ -22,7 +23,7 @@ struct Hosted {
     process: Process,
     store: Store,
     server: JoinHandle<Result<(), ServiceError>>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Hosted {
@@ -52,13 +53,13 @@ impl Hosted {
             listener: listen().0,
             public_address: None,
             threads: 1.try_into().unwrap(),
-            recordings: folder.path().into(),
+            recordings: folder.path().join("recordings"),
             control: vec![control_url],
             secret: secret(),
             transport: transport(),
         };
         let server = runtime.spawn(tickmesh_zone::run(config, process.clone()));
-        Self { runtime, process, store, server, _folder: folder }
+        Self { runtime, process, store, server, folder }
     }
 
     fn stop(self) {
@@ -177,4 +178,48 @@ fn a_zone_that_is_stuck_keeps_8_192_messages_counts_the_rest_and_fails_the_healt
     });
     drop((ticks, context));
     hosted.stop();
+}
+
+/// A game that panics every two seconds, and says when it has started again.
+struct Brittle(mpsc::Sender<()>);
+
+impl Game for Brittle {
+    type State = ();
+    type Command = ();
+    type Event = ();
+    type Message = ();
+
+    fn kinds(&self) -> Vec<KindSpec> {
+        vec![KindSpec::character(Kind("player")), KindSpec::prop(Kind("fuse"), Shape::None)]
+    }
+
+    fn start(&self, cx: &mut Context<Self>) {
+        let fuse = cx.spawn(Kind("fuse"), Vec3::ZERO, ()).unwrap();
+        cx.after(Duration::from_secs(2), fuse, &());
+        _ = self.0.send(());
+    }
+
+    fn message(&self, _: &mut Context<Self>, _: EntityId, (): ()) {
+        panic!("as planted");
+    }
+}
+
+#[test]
+fn a_panic_writes_a_file_that_repeats_it_and_a_folder_that_cannot_be_written_stops_nothing() {
+    let (game, starts) = mpsc::channel();
+    let hosted = Hosted::start(&Arc::new(World::load("field").unwrap()), Brittle(game.clone()));
+    let folder = hosted.folder.path().join("recordings");
+    std::fs::write(&folder, "in the way").unwrap();
+    (0..2).for_each(|_| starts.recv_timeout(Duration::from_secs(60)).unwrap());
+    std::fs::remove_file(&folder).unwrap();
+    let rules = Arc::new(tickmesh_core::Rules::new(Brittle(game)).unwrap());
+    let mut replay = until("a whole file", || {
+        let file = std::fs::read(folder.read_dir().ok()?.next()?.ok()?.path()).ok()?;
+        Replay::open(file.into(), rules.clone()).ok().filter(Replay::is_whole)
+    });
+    while let Some(pass) = replay.next_pass().unwrap() {
+        assert_eq!(pass.difference, None);
+    }
+    assert!(replay.panic().is_some_and(|it| it.was_recorded && it.is_repeated && it.message == "as planted"));
+    hosted.process.stop.cancel();
 }
