@@ -91,6 +91,7 @@ pub struct Bot {
     pub(crate) ages: Ages,
     /// The totals of each session that has ended, and why it did.
     pub(crate) ended: Vec<(Stats, Goodbye)>,
+    /// Those of its last frame.
     pub(crate) broadcasts: Vec<String>,
     pub(crate) first_correction: Option<String>,
     pub(crate) download_problem: Option<String>,
@@ -286,11 +287,12 @@ impl Bot {
             arguments: &self.setup.arguments,
             wants_new_session: &mut self.wants_new_session,
         };
+        self.broadcasts.clear();
         while let Some(event) = frame.client.poll_event() {
             match &event {
                 Event::NeedToken => self.token_at = Some(now),
                 Event::Corrected(it) => _ = self.first_correction.get_or_insert_with(|| it.to_string()),
-                Event::Broadcast(text) if self.broadcasts.len() < 64 => self.broadcasts.push(text.clone()),
+                Event::Broadcast(text) => self.broadcasts.push(text.clone()),
                 _ => {}
             }
             match &mut self.script {

@@ -148,9 +148,9 @@ impl Invariants {
             let Some(&[generation]) = owners.get(&player).map(Vec::as_slice).filter(|_| is_heard) else {
                 return Some(format!("player {player} is not back in play"));
             };
-            let sent = self.sent.get(&(player, generation)).map(|sent| (generation, sent.len()));
-            let is_whole = sent.is_none_or(|sent| self.received.get(&player) == Some(&sent));
-            (!is_whole).then(|| format!("player {player} never got its last reliable messages"))
+            let sent = self.sent.get(&(player, generation)).map_or(0, Vec::len);
+            let received = self.received.get(&player).filter(|it| it.0 == generation).map_or(0, |it| it.1);
+            (received != sent).then(|| format!("player {player} got {received} of its last {sent} reliable messages"))
         });
         let overdue_us = to_micros(cluster.network.now().saturating_sub(MESSAGE_PATIENCE));
         let is_awaited = |to: &Address| to.entity().map_or(to.kind != Address::OPERATOR, |id| owners.contains_key(&id));
