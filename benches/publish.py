@@ -113,7 +113,7 @@ class Follower:
     def __init__(self, token: bytes) -> None:
         self.library, self.handle = ctypes.CDLL(str(LIBRARY)), c_void_p()
         connect = self.library.tickmesh_client_connect_following
-        if connect(None, None, token, c_size_t(len(token)), None, c_size_t(0), byref(self.handle)):
+        if connect(None, token, c_size_t(len(token)), None, c_size_t(0), None, byref(self.handle)):
             raise CheckError("the client did not connect")
 
     def play(self, limit_s: float, until: int | None = None) -> None:

@@ -71,7 +71,7 @@ def busy(folder: Path) -> None:
         with cluster(strips(folder, FIELD_M, 2), zones=2, setup=SETUP) as site:
             with workers(site, 200, work, 6_000):
                 windows = watch(site)
-            refused = sum(it.after.metrics.get('game_events_total{name="refused"}', 0) for it in windows)
+            refused = sum(it.after.metrics.get('game_counts_total{name="refused"}', 0) for it in windows)
             print(
                 f"{work}: {rate(windows, 'zone_actor_messages_total'):.0f} messages a second in "
                 f"{rate(windows, 'zone_actor_commits_total'):.0f} commits, {refused:.0f} refused, the oldest waited "

@@ -29,7 +29,7 @@ CHART = ROOT / "deploy/helm/tickmesh"
 # The one built-in world in which the sample game counts something.
 WORLD = "haven"
 # The game's series are not there from start-up: a zone server has each once the rules have used it there.
-QUESTS = 'tickmesh_game_events_total{name="quests"}'
+QUESTS = 'tickmesh_game_counts_total{name="quests"}'
 GAME_SERIES = {QUESTS, 'tickmesh_game_values{name="vendor_gold"}'}
 # Nor are those of a zone's parts, which come when it is split.
 SPLIT_ZONE = "north-west"

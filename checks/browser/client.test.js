@@ -82,7 +82,7 @@ test("a bad link costs WebTransport no correction, and without UDP the session g
   const lossy = await plays(page, 400);
   assert.deepEqual([lossy.transport, lossy.corrections], ["webtransport", 0]);
   assert.ok(
-    lossy.roundTripMs > 190 && lossy.snapshots < 0.9 * lossy.ticks && lossy.distanceM > 40,
+    lossy.roundTripS > 0.19 && lossy.snapshots < 0.9 * lossy.ticks && lossy.distanceM > 40,
     JSON.stringify(lossy),
   );
 
@@ -121,14 +121,14 @@ test("in haven it has abilities, platforms, projectiles, others and the game's m
     const next = (name, test = () => true) =>
       new Promise((resolve) => client.on(name, (value) => test(value) && resolve(value)));
     window.controls = () => ({ pitch: 0.5 });
-    client.send({ say: { text: "héllo" } });
+    client.sendCommand({ say: { text: "héllo" } });
     const { said } = await next("game", (event) => event.said);
     const isReady = client.useAbility("fireball");
     await next("used");
     await new Promise(requestAnimationFrame);
     return {
       said: said.text,
-      fireball: [isReady, client.projectiles[0]?.kind, client.resources.some((it) => it.amount < it.max)],
+      fireball: [isReady, client.projectiles[0]?.kind, client.resources.some((it) => it.amount < it.maxAmount)],
       platforms: client.platforms.map((it) => client.triangles({ map: "main", platform: it.name }).length > 0),
       name: client.me.fields.name,
       ground:

@@ -42,7 +42,7 @@ def issue_token(channel: grpc.Channel, account: str, name: str) -> tuple[bytes, 
             return response.token, response.character_id
         # A real backend returns both numbers to the game, which asks it again.
         print(f"place {response.queue_place} in the login queue", file=sys.stderr)
-        time.sleep(response.ask_again_s)
+        time.sleep(response.retry_after_s)
 
 
 def main() -> None:

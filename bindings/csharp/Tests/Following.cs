@@ -8,7 +8,7 @@ static class Following
 {
     public static void Run(byte[] token, string cache)
     {
-        using Client client = Client.ConnectFollowing(token, cache);
+        using Client client = Client.ConnectFollowing(null, token, cache: cache);
         Assert.Fails(Status.WrongState, "yet to download", () => client.GetWorld());
         Online.Until(client, () => client.State == State.Playing);
 

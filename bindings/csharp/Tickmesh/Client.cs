@@ -30,19 +30,19 @@ namespace Tickmesh
         }
 
         /// <summary>
-        /// The same for a client that downloads the worlds that are published, and plays on in them. With no world, it
+        /// The same for a client that downloads the worlds that are published, and plays on in them. With a null world, it
         /// downloads the server's first. The cache is a folder for the last few.
         /// </summary>
         public static Client ConnectFollowing(
-            ReadOnlySpan<byte> token, string cache = null, World world = null, Options options = default)
+            World world, ReadOnlySpan<byte> token, Options options = default, string cache = null)
         {
             World.CheckLibrary();
             fixed (byte* folder = cache == null ? default : new Utf8Buffer().EncodeName(cache))
             fixed (byte* bytes = &MemoryMarshal.GetReference(token))
             {
                 Check(tickmesh_client_connect_following(
-                    world?.Handle ?? new WorldHandle(), folder, bytes, Size(token.Length), &options,
-                    Size(sizeof(Options)), out ClientHandle handle));
+                    world?.Handle ?? new WorldHandle(), bytes, Size(token.Length), &options,
+                    Size(sizeof(Options)), folder, out ClientHandle handle));
                 return new Client(handle);
             }
         }

@@ -42,7 +42,7 @@ namespace Tickmesh
         public static extern Status tickmesh_client_download(ClientHandle client, ulong* received, ulong* total);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_connect_following(
-            WorldHandle world, byte* cache, byte* token, UIntPtr length, Options* options, UIntPtr size,
+            WorldHandle world, byte* token, UIntPtr length, Options* options, UIntPtr size, byte* cache,
             out ClientHandle client);
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern Status tickmesh_client_connect(

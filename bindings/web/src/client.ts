@@ -115,7 +115,7 @@ export class Client<Command = unknown, GameEvent = unknown> {
   }
 
   /** Sends the game a command, or throws a {@link SendError}. */
-  send(command: Command, { reliable = true } = {}): void {
+  sendCommand(command: Command, { reliable = true } = {}): void {
     if (command === undefined) throw new TypeError("a command must be JSON, and this is undefined");
     const core = this.#liveCore();
     if (!core) throw new SendError("not_connected", "the client is not connected");
@@ -188,15 +188,15 @@ export class Client<Command = unknown, GameEvent = unknown> {
   }
 
   /** The abilities that the player has been granted, as its prediction has them. */
-  get abilities(): sdk.Ability[] {
+  get abilities(): sdk.AbilityState[] {
     return this.#read("abilities", []);
   }
 
-  get resources(): sdk.Resource[] {
+  get resources(): sdk.ResourceState[] {
     return this.#read("resources", []);
   }
 
-  get modifiers(): sdk.Modifier[] {
+  get modifiers(): sdk.ModifierState[] {
     return this.#read("modifiers", []);
   }
 
@@ -351,7 +351,7 @@ export class Client<Command = unknown, GameEvent = unknown> {
       return entity;
     } else if (name === "changed") {
       const change = value as sdk.Events["changed"];
-      const entity = this.#entities.get(change.id);
+      const entity = this.#entities.get(change.entity);
       if (entity) entity.fields[change.field] = change.value;
     } else if (name === "worldChanged") {
       this.#world = null;

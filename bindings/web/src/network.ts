@@ -61,7 +61,7 @@ export class Network {
       queueMicrotask(() => this.#listener.fail("the gateway takes no browsers; start it with --web"));
       return undefined;
     }
-    const { roundTripMs } = this.#core.call<Stats>({ read: "stats" });
+    const roundTripMs = 1000 * this.#core.call<Stats>({ read: "stats" }).roundTripS;
     return new Connection({
       address,
       transports: this.#transports,

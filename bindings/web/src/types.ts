@@ -110,7 +110,7 @@ export interface Status {
   transport: Transport | null;
 }
 
-export interface Ability {
+export interface AbilityState {
   name: string;
   /** Whether it could be started now, with its cost, its cooldown and all that forbids it. */
   isReady: boolean;
@@ -119,7 +119,7 @@ export interface Ability {
   cooldownS: number;
   /** Until the next charge comes back. */
   cooldownLeftS: number;
-  castS: number;
+  castTimeS: number;
   /** Until it happens, while it is being cast. */
   castLeftS: number | null;
   /** How it moves its user. A sprint and an air jump follow their buttons. */
@@ -133,15 +133,15 @@ export interface Ability {
   costs: Record<string, number>;
 }
 
-export interface Resource {
+export interface ResourceState {
   name: string;
   amount: number;
-  max: number;
+  maxAmount: number;
   regenerationPerS: number;
 }
 
 /** One stack of a modifier. */
-export interface Modifier {
+export interface ModifierState {
   name: string;
   /** It is null for one that lasts until the rules remove it. */
   leftS: number | null;
@@ -232,18 +232,18 @@ export interface Stats {
   snapshots: number;
   starvedTicks: number;
   distanceM: number;
-  maxSnapshotGapMs: number;
+  maxSnapshotGapS: number;
   bytesDown: number;
   bytesUp: number;
   maxDatagramBytes: number;
   dropped: number;
   playedS: number;
-  roundTripMs: number;
+  roundTripS: number;
   /** From 0 to 1. */
   lossDown: number;
   lossUp: number;
   bufferTicks: number;
-  drawDelayMs: number;
+  drawDelayS: number;
   abilities: number;
   surprises: number;
   riddenTicks: number;
@@ -294,7 +294,7 @@ export interface Events<GameEvent = unknown> {
   entered: Entity;
   left: Entity;
   /** A field of an entity in view, or of the player's own, has a new value. */
-  changed: { id: EntityId; field: string; value: FieldValue };
+  changed: { entity: EntityId; field: string; value: FieldValue };
   /** The player stands still until the server's world has been downloaded. */
   waitingForWorld: void;
   /** `client.world` is another. */

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use harness::{ME, Stage, get, list, ok, resting, text, welcome};
 use tickmesh_client_abi::*;
-use tickmesh_wire::crowd::{self, Member, Page, Seat, Stride, Tiers};
+use tickmesh_wire::crowd::{self, End, Member, Page, Seat, Stride, Tiers};
 use tickmesh_wire::message::{Message, ToClient};
 use tickmesh_wire::motion::Angles;
 use tickmesh_wire::notice::{Goodbye, Notice, Reason};
@@ -237,7 +237,7 @@ fn with_the_option_a_crowd_is_listed_in_every_tier() {
     Tiers { reach_m: 50, near: Some(vec![0b01]) }.write(&mut stage.tail);
     Page::write_start(0, true, &mut stage.tail);
     Seat::Taken(Member { id: EntityId(4), badge: 7, ..Member::default() }).write(0, &mut stage.tail);
-    let stride = Stride { end: crowd::to_grid(Vec3::X * 40.0), ..Stride::default() };
+    let stride = Stride { end: End::At(crowd::to_grid(Vec3::X * 40.0)), knees: Vec::new(), is_jump: false, yaw: None };
     Page::write_edition(Short(stage.header.tick.0.wrapping_sub(30)), None, &[stride], &mut stage.tail);
     stage.show();
 

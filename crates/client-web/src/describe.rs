@@ -128,7 +128,7 @@ pub(crate) fn ability(
         "maxCharges": spec.charges,
         "cooldownS": seconds(spec.cooldown),
         "cooldownLeftS": seconds(cooldown_left),
-        "castS": seconds(spec.cast_time),
+        "castTimeS": seconds(spec.cast_time),
         "castLeftS": cast_left.and_then(seconds),
         "movement": spec.movement.map(ability_move),
         "needsStanding": spec.needs_standing,
@@ -140,7 +140,7 @@ pub(crate) fn ability(
 
 pub(crate) fn resource(state: sdk::ResourceState) -> Value {
     let sdk::ResourceSpec { name, max, regeneration_per_s, .. } = state.spec;
-    json!({ "name": name, "amount": state.amount, "max": max, "regenerationPerS": regeneration_per_s })
+    json!({ "name": name, "amount": state.amount, "maxAmount": max, "regenerationPerS": regeneration_per_s })
 }
 
 pub(crate) fn modifier(state: sdk::ModifierState) -> Value {
@@ -197,7 +197,6 @@ pub(crate) fn kind(kind: &sdk::KindInfo) -> Value {
 }
 
 pub(crate) fn stats(stats: sdk::Stats) -> Value {
-    let ms = |span: Duration| span.as_secs_f64() * 1_000.0;
     json!({
         "ticks": stats.ticks,
         "checks": stats.checks,
@@ -209,17 +208,17 @@ pub(crate) fn stats(stats: sdk::Stats) -> Value {
         "snapshots": stats.snapshots,
         "starvedTicks": stats.starved_ticks,
         "distanceM": stats.distance_m,
-        "maxSnapshotGapMs": ms(stats.max_snapshot_gap),
+        "maxSnapshotGapS": stats.max_snapshot_gap.as_secs_f64(),
         "bytesDown": stats.bytes_down,
         "bytesUp": stats.bytes_up,
         "maxDatagramBytes": stats.max_datagram_bytes,
         "dropped": stats.dropped,
         "playedS": stats.played.as_secs_f64(),
-        "roundTripMs": ms(stats.round_trip),
+        "roundTripS": stats.round_trip.as_secs_f64(),
         "lossDown": stats.loss_down,
         "lossUp": stats.loss_up,
         "bufferTicks": stats.buffer_ticks,
-        "drawDelayMs": ms(stats.draw_delay),
+        "drawDelayS": stats.draw_delay.as_secs_f64(),
         "abilities": stats.abilities,
         "surprises": stats.surprises,
         "riddenTicks": stats.ridden_ticks,
@@ -327,7 +326,7 @@ pub(crate) fn event(client: &Client, event: Event) -> Option<Value> {
         Event::Changed { entity: id, field: index } => {
             let entity = client.entity(id)?;
             let (name, value) = (&entity.kind.fields.get(index)?.name, field(entity.fields.get(index)?));
-            json!(["changed", { "id": id.0, "field": name, "value": value }])
+            json!(["changed", { "entity": id.0, "field": name, "value": value }])
         }
         Event::WaitingForWorld => json!(["waitingForWorld"]),
         Event::WorldChanged => json!(["worldChanged"]),

@@ -1,6 +1,5 @@
 //! The client without sockets or a clock: datagrams and frames in, datagrams and events out.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,20 +11,18 @@ use tickmesh_wire::message::{Message, ToClient, ToServer};
 use tickmesh_wire::netcode::{ConnectToken, InvalidToken, WebAddress};
 use tickmesh_wire::notice::{Goodbye, Notice, Reason, Versions};
 use tickmesh_wire::worlds::WorldNumber;
-use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, LinkStats, MAX_PAYLOAD_BYTES, PROTOCOL_VERSION};
+use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, MAX_PAYLOAD_BYTES, PROTOCOL_VERSION};
 use tickmesh_wire::{SendError, ZoneId};
 use tickmesh_world::World;
 
 use crate::changes::Changes;
+use crate::event_queue::EventQueue;
 use crate::paths::{PathId, Paths, Transmit};
 use crate::play::{Arrival, Play, Surprise};
+use crate::reporter::Reporter;
 use crate::worlds::{Download, WantedPack, Worlds};
 use crate::{Config, Controls, Event, Stats};
 
-/// Events that the application has not taken, counted in bytes. Past it the session ends, since none may be lost.
-const MAX_EVENT_BYTES: usize = 32 << 20;
-/// What an event counts as beside its contents.
-const EVENT_OVERHEAD_BYTES: usize = 256;
 /// A packet goes out at least this often, even with no tick to carry.
 const IDLE_INTERVAL: Duration = Duration::from_millis(50);
 /// Inputs go out at least this often, however thin the link, since the server waits only half a second.
@@ -34,8 +31,6 @@ const THIN_INTERVAL: Duration = Duration::from_millis(80);
 const REPEAT_INTERVAL: Duration = Duration::from_millis(30);
 /// A zone that keeps sending, and has acknowledged nothing for this long beyond the round trip, is not hearing us.
 const UNHEARD: Duration = Duration::from_millis(600);
-/// How often corrections are reported and loss is measured.
-const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 /// While messages wait, up to this many packets a second are sent in all.
 const BULK_INTERVAL: Duration = Duration::from_millis(8);
 
@@ -55,8 +50,7 @@ pub struct Client {
     paths: Paths,
     connection: Option<Connection<()>>,
     goodbye: Option<Goodbye>,
-    events: VecDeque<Event>,
-    event_bytes: usize,
+    events: EventQueue,
     changes: Changes,
     told: Told,
     stats: Stats,
@@ -67,9 +61,7 @@ pub struct Client {
     sent_at: Duration,
     /// When the oldest packet went out that came after the last ack.
     unacked_since: Option<Duration>,
-    report_at: Duration,
-    reported: LinkStats,
-    unreported: (u16, f64),
+    reporter: Reporter,
     writer: BitWriter,
 }
 
@@ -86,8 +78,7 @@ impl Client {
             paths: Paths::default(),
             connection: None,
             goodbye: None,
-            events: VecDeque::new(),
-            event_bytes: 0,
+            events: EventQueue::default(),
             changes: Changes::default(),
             stats: Stats::default(),
             now,
@@ -96,9 +87,7 @@ impl Client {
             snapshot_at: now,
             sent_at: now,
             unacked_since: None,
-            report_at: now,
-            reported: LinkStats::default(),
-            unreported: (0, 0.0),
+            reporter: Reporter::default(),
             writer: BitWriter::default(),
         };
         client.offer_token(token).map(|()| client)
@@ -246,8 +235,9 @@ impl Client {
         if self.joined_at.is_some() {
             self.push(Event::Restarted);
         }
-        (self.connection, self.play, self.reported) =
-            (Some(Connection::new(self.now, stream)), None, LinkStats::default());
+        self.connection = Some(Connection::new(self.now, stream));
+        self.play = None;
+        self.reporter.note_new_stream();
         self.note_changes();
         self.unacked_since = None;
         self.paths.revoke(None);
@@ -259,10 +249,7 @@ impl Client {
             _ if self.goodbye.is_some() => {}
             Surprise::Snapped(_) if self.joined_at.is_none() => {
                 self.joined_at = Some(self.now);
-                // What the game sent from its `join` can arrive before the first snapshot.
-                let place = self.events.iter().position(waits_for_joined).unwrap_or(self.events.len());
-                self.event_bytes += weight(&Event::Joined);
-                self.events.insert(place, Event::Joined);
+                self.events.push(Event::Joined);
             }
             Surprise::Snapped(cause) => {
                 self.stats.snaps += 1;
@@ -270,7 +257,7 @@ impl Client {
             }
             Surprise::Corrected(correction) => {
                 self.stats.corrections += 1;
-                self.unreported = (self.unreported.0.saturating_add(1), self.unreported.1 + correction.distance_m());
+                self.reporter.note_correction(&correction);
                 self.push(Event::Corrected(correction));
             }
         }
@@ -375,20 +362,7 @@ impl Client {
         let Some(connection) = &mut self.connection else { return };
         let mut reports: Vec<_> = self.paths.spent.drain(..).map(ToServer::Spent).collect();
         reports.extend(self.worlds.poll_readiness().map(ToServer::HasWorld));
-        if self.now >= self.report_at {
-            self.report_at = self.now + REPORT_INTERVAL;
-            let (count, total_m) = std::mem::take(&mut self.unreported);
-            reports
-                .extend((count > 0).then_some(ToServer::Corrections { count, total_mm: (total_m * 1_000.0) as u32 }));
-            let (link, before) = (connection.stats(), std::mem::replace(&mut self.reported, connection.stats()));
-            // A second in which nothing got through has no gaps to count.
-            let silent = f32::from(self.now >= self.heard_at + REPORT_INTERVAL);
-            let share = |lost: u64, fine: u64| if fine == 0 { silent } else { lost as f32 / (lost + fine) as f32 };
-            let blend = |old: f32, lost, fine| (old + share(lost, fine)) / 2.0;
-            self.stats.loss_down =
-                blend(self.stats.loss_down, link.missed - before.missed, link.received - before.received);
-            self.stats.loss_up = blend(self.stats.loss_up, link.lost - before.lost, link.delivered - before.delivered);
-        }
+        reports.extend(self.reporter.poll(self.now, self.heard_at, connection.stats(), &mut self.stats));
         for report in reports {
             // With the channel full, a statistic or a spare is the least of the client's troubles.
             _ = connection.send(self.now, Delivery::Reliable, Message::System(report).encode());
@@ -462,25 +436,22 @@ impl Client {
         if self.goodbye.is_none() {
             self.stats = self.stats();
             self.paths.close(None);
-            self.events.push_back(Event::Disconnected(goodbye.clone()));
+            self.events.push(Event::Disconnected(goodbye.clone()));
             self.goodbye = Some(goodbye);
         }
     }
 
     fn push(&mut self, event: Event) {
-        if self.event_bytes > MAX_EVENT_BYTES {
+        if self.events.is_full() {
             self.end(Goodbye::from(Reason::TooSlow).detail("the application does not take its events"));
         } else if self.goodbye.is_none() {
-            self.event_bytes += weight(&event);
-            self.events.push_back(event);
+            self.events.push(event);
         }
     }
 
     /// The next thing that happened.
     pub fn poll_event(&mut self) -> Option<Event> {
-        let is_joining = self.joined_at.is_none() && self.goodbye.is_none();
-        let next = self.events.iter().position(|event| !(is_joining && waits_for_joined(event)))?;
-        self.events.remove(next).inspect(|event| self.event_bytes = self.event_bytes.saturating_sub(weight(event)))
+        self.events.pop(self.joined_at.is_none() && self.goodbye.is_none())
     }
 
     /// The next datagram to send.
@@ -538,24 +509,12 @@ impl Client {
     }
 }
 
-fn waits_for_joined(event: &Event) -> bool {
-    matches!(event, Event::Game(_) | Event::Broadcast(_))
-}
-
-fn weight(event: &Event) -> usize {
-    EVENT_OVERHEAD_BYTES
-        + match event {
-            Event::Game(json) => json.len(),
-            Event::Broadcast(text) => text.len(),
-            _ => 0,
-        }
-}
-
 #[cfg(test)]
 mod tests {
     use tickmesh_wire::netcode::{Server, ServerConfig};
 
     use super::*;
+    use crate::event_queue::OVERHEAD_BYTES;
     use crate::paths::tests::token;
 
     #[test]
@@ -591,7 +550,7 @@ mod tests {
         let config = Config::new(World::load("field").unwrap());
         let mut client = Client::new(Duration::ZERO, config, &token(1).to_bytes()).unwrap();
         client.joined_at = Some(Duration::ZERO);
-        let json = Bytes::from(vec![b' '; (128 << 10) - EVENT_OVERHEAD_BYTES]);
+        let json = Bytes::from(vec![b' '; (128 << 10) - OVERHEAD_BYTES]);
         // Taking events makes room again, and the one that crosses the limit is still kept.
         for (sent, kept, reason) in [(256, 256, None), (256, 256, None), (300, 257, Some(Reason::TooSlow))] {
             (0..sent).for_each(|_| client.handle_message(Message::Game(json.clone())));

@@ -18,7 +18,7 @@ use tickmesh_world::character::{self, Stepper};
 use tickmesh_world::projectile::{self, Trajectory};
 use tickmesh_world::{Surroundings, World};
 
-use crate::crowd::{Lens, find_aim};
+use crate::crowd::{Lens, Sights};
 use crate::draw_clock::DrawClock;
 use crate::others::{Others, Source};
 use crate::pacer::{FREEZE, Pacer};
@@ -371,10 +371,12 @@ impl Play {
             return;
         }
         let motion = self.carried(self.predictor.state.motion);
-        let eye = motion.position_m().as_vec3() + Vec3::Y * self.welcome.tuning.eye_height_in(motion.stance);
-        let figures = sight::figures(self, Lens { drawn: seen, ..self.lens() });
+        let eye = motion.position_m().as_vec3() + Vec3::Y * self.welcome.tuning.eye_height_m_in(motion.stance);
+        let sights = Sights::new(&self.welcome, eye, input.angles.forward());
+        let lens = Lens { drawn: seen, ..self.lens() };
+        let figures = sight::figures(self, lens, |centre, radius_m| sights.may_meet(centre, radius_m));
         let figures = figures.filter(|figure| Some(figure.id) != self.predictor.mode.ship());
-        if let Some(aim) = find_aim(figures, &self.welcome, eye, input.angles.forward()) {
+        if let Some(aim) = sights.find_aim(figures) {
             self.aims.truncate(MAX_AIMS_PER_PACKET - 1);
             self.aims.push_front((self.predictor.next_number(), aim));
         }

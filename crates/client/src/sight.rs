@@ -117,13 +117,18 @@ fn entities<'a>(play: &'a Play, lens: Lens<'a>) -> impl Iterator<Item = (&'a Slo
     all.filter(|(_, entity)| entity.kind.ballistics.is_none())
 }
 
-pub(crate) fn figures<'a>(play: &'a Play, lens: Lens<'a>) -> impl Iterator<Item = Figure> + 'a {
+/// Of the far tier, it leaves out those that are drawn within a ball which is not wanted.
+pub(crate) fn figures<'a>(
+    play: &'a Play,
+    lens: Lens<'a>,
+    is_wanted: impl Fn(Vec3, f32) -> bool + 'a,
+) -> impl Iterator<Item = Figure> + 'a {
     let figure = move |(slot, entity): (&Slot, Entity)| {
         let Entity { id, kind_index, tier, pose, stance, newest_tick, newest_position, .. } = entity;
         let (badge, drawn_tick) = (entity.kind.badge_of(entity.fields), slot.drawn_tick(&lens));
         Figure { id, kind_index, tier, pose, stance, badge, drawn_tick, newest_tick, newest_position }
     };
-    entities(play, lens).map(figure).chain(play.others.far().figures(lens))
+    entities(play, lens).map(figure).chain(play.others.far().figures(lens, is_wanted))
 }
 
 impl Client {
@@ -239,7 +244,7 @@ impl Client {
 
     /// Those and the far tier, for instanced drawing. It needs [`crate::Config::crowds`] to have more than those.
     pub fn figures(&self) -> impl Iterator<Item = Figure> + '_ {
-        self.playing().into_iter().flat_map(|play| figures(play, play.lens()))
+        self.playing().into_iter().flat_map(|play| figures(play, play.lens(), |_, _| true))
     }
 
     /// One entity in view that is not far, which may be the player's own or a projectile. It is found in constant time.

@@ -14,6 +14,7 @@ mod frame;
 pub mod game;
 pub mod hosting;
 pub mod memory_store;
+mod panics;
 mod persistence;
 pub mod replay;
 pub mod session;

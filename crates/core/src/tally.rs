@@ -105,7 +105,7 @@ pub enum Count {
     /// Placed entities that came back to their markers.
     Respawns,
     /// Times that a zone went over to a published world.
-    WorldSwitches,
+    WorldChanges,
     /// Entities that a new world left in a wall or over a void, and that were moved.
     Rescues,
     /// Messages that shared actors handled, refused ones included.

@@ -157,7 +157,7 @@ fn a_cast_takes_its_time_and_a_step_or_a_stun_ends_it() {
     assert_eq!(game.counted(PRAY.0), 1);
 
     game.use_ability(ada, PRAY);
-    game.cx().modify(ada, STUN, ms(100));
+    game.cx().add_modifier(ada, STUN, ms(100));
     game.run(secs(2));
     game.use_ability(ada, PRAY);
     game.hold(ada, east(127));
@@ -174,7 +174,7 @@ fn slows_stack_up_to_their_limit_and_end_in_time_for_players_and_creatures() {
     game.run(secs(1));
     for walker in [ada, creature] {
         let full_m = distance_m(&mut game, walker, secs(1));
-        (0..3).for_each(|_| game.cx().modify(walker, SLOW, secs(2)));
+        (0..3).for_each(|_| game.cx().add_modifier(walker, SLOW, secs(2)));
         game.run(ms(500));
         assert!((distance_m(&mut game, walker, secs(1)) / full_m - 0.25).abs() < 0.01);
         game.run(secs(1));
@@ -186,7 +186,7 @@ fn slows_stack_up_to_their_limit_and_end_in_time_for_players_and_creatures() {
 fn a_root_stops_walking_and_dashing_but_not_a_spell_or_a_pull() {
     let (mut game, ada) = start("");
     game.hold(ada, east(127));
-    game.cx().modify(ada, ROOT, Duration::MAX);
+    game.cx().add_modifier(ada, ROOT, Duration::MAX);
     game.use_ability(ada, DASH);
     game.use_ability(ada, SPELL);
     assert_eq!((distance_m(&mut game, ada, secs(5)), game.counted(DASH.0), game.counted(SPELL.0)), (0.0, 0, 1));
@@ -201,7 +201,7 @@ fn cooldowns_resources_and_modifiers_outlast_a_logout_and_a_new_order_of_declara
     let (mut game, ada) = start("");
     [DASH, DASH, SPELL, SPELL].into_iter().for_each(|ability| game.use_ability(ada, ability));
     game.cx().revoke(ada, PRAY);
-    game.cx().modify(ada, SLOW, secs(5));
+    game.cx().add_modifier(ada, SLOW, secs(5));
     let saved = game.export(ada).unwrap();
 
     let mut game = Harness::strict(Arena(Some(AbilitySpec::new(Ability("new")))), world(""));
@@ -349,7 +349,7 @@ fn one_who_crouches_under_a_solid_cannot_stand_up_into_it() {
 fn a_ship_is_no_way_out_of_a_root() {
     let (mut game, ada) = start("");
     let ship = spawn(&mut game, SHIP, [1.0, 1.0, 0.0]);
-    game.cx().modify(ada, ROOT, secs(1));
+    game.cx().add_modifier(ada, ROOT, secs(1));
     assert!(!game.cx().board(ada, ship));
     game.run(secs(2));
     assert!(game.cx().board(ada, ship));
@@ -363,7 +363,7 @@ fn the_arrow_of_a_hidden_shooter_is_hidden_and_one_that_leaves_the_world_still_l
     game.use_ability(ada, SHOOT);
     let arrow = game.cx().entities(ARROW)[0];
     assert_eq!(
-        [ada, bo].map(|it| (game.sees(it, arrow), game.cx().is_visible_to(arrow, it))),
+        [ada, bo].map(|it| (game.sees(it, arrow), game.cx().can_see(it, arrow))),
         [(true, true), (false, false)]
     );
     game.cx().despawn(arrow);

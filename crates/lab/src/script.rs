@@ -101,14 +101,19 @@ pub struct Score {
     /// Ledger operations confirmed.
     pub trades: u64,
     /// Quests that a bot was told it finished.
+    #[doc(hidden)]
     pub quests: u64,
     /// Creatures that bots were told they killed.
+    #[doc(hidden)]
     pub kills: u64,
     /// Bites that they suffered.
+    #[doc(hidden)]
     pub bites: u64,
     /// Auctions that a bot was told it won.
+    #[doc(hidden)]
     pub sales: u64,
     /// Mails whose items a bot was told it got.
+    #[doc(hidden)]
     pub mails: u64,
     /// What [`Frame::count`] has added up.
     pub counts: BTreeMap<String, u64>,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Tuning;
 use crate::bits::{BitReader, BitWriter};
+use crate::motion::Stance;
 use crate::{DropReason, EntityId};
 
 /// Fields in one kind.
@@ -223,6 +224,7 @@ pub enum Solid {
 
 impl Solid {
     /// Whether it is a mesh, or 1 to 64 boxes of some size within 30 m of the origin.
+    #[doc(hidden)]
     pub fn is_valid(&self) -> bool {
         let is_sound = |&(min, max): &(Vec3, Vec3)| min.cmplt(max).all() && min.abs().max(max.abs()).length() <= 30.0;
         match self {
@@ -251,6 +253,7 @@ impl Ballistics {
     }
 
     /// Whether the radius is within 0 to 10 m, gravity within -200 to 200 m/s², and the lifetime within 0.1 to 60 s.
+    #[doc(hidden)]
     pub fn is_valid(&self) -> bool {
         (0.0..=10.0).contains(&self.radius_m)
             && (-200.0..=200.0).contains(&self.gravity_m_s2)
@@ -298,9 +301,9 @@ impl KindInfo {
         Self { name: name.into(), shape, fields: Vec::new(), solid: None, ballistics: None, size: None, badge: None }
     }
 
-    /// The size of a character of this kind: its own, or else that of the world's players.
-    pub fn size_in(&self, tuning: &Tuning) -> Size {
-        self.size.unwrap_or(Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_m as f32 })
+    /// The size of a character of this kind: its own, or else that of the world's players in a stance.
+    pub fn size_in(&self, tuning: &Tuning, stance: Stance) -> Size {
+        self.size.unwrap_or(Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_m_in(stance) as f32 })
     }
 
     /// The value of its badge among an entity's fields: 0 or 1 for a bool, and otherwise from 0 to 65,535.

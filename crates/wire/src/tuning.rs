@@ -109,16 +109,16 @@ impl Tuning {
 
     /// From the feet to the eyes, where shots start.
     pub fn eye_height_m(&self) -> f32 {
-        self.eye_height_in(Stance::Standing)
+        self.eye_height_m_in(Stance::Standing)
     }
 
     /// The same in any stance.
-    pub fn eye_height_in(&self, stance: Stance) -> f32 {
-        self.height_in(stance) as f32 * 0.9
+    pub fn eye_height_m_in(&self, stance: Stance) -> f32 {
+        self.height_m_in(stance) as f32 * 0.9
     }
 
     /// From the feet to the top of the head, in a stance.
-    pub fn height_in(&self, stance: Stance) -> f64 {
+    pub fn height_m_in(&self, stance: Stance) -> f64 {
         if stance == Stance::Crouching && self.crouch_height_m > 0.0 { self.crouch_height_m } else { self.height_m }
     }
 }

@@ -13,6 +13,7 @@ pub struct PackId(#[serde(with = "hex")] pub [u8; 32]);
 
 impl PackId {
     /// What the pack is called in a URL and in a cache.
+    #[doc(hidden)]
     pub fn file_name(&self) -> String {
         format!("{self}.pack")
     }

@@ -4,7 +4,7 @@ use glam::IVec3;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use tickmesh_wire::bits::{BitReader, BitWriter};
-use tickmesh_wire::crowd::{Aim, Knee, MAX_KNEES, MAX_PAGES, Member, Page, SEATS, SHARES, Seat, Stride, Tiers};
+use tickmesh_wire::crowd::{Aim, End, Knee, MAX_KNEES, MAX_PAGES, Member, Page, SEATS, SHARES, Seat, Stride, Tiers};
 use tickmesh_wire::input::{Input, InputHistory, MAX_AIMS_PER_PACKET};
 use tickmesh_wire::motion::Stance;
 use tickmesh_wire::{EntityId, MAX_PAYLOAD_BYTES, Short};
@@ -15,7 +15,8 @@ fn point(reach: i32) -> impl Strategy<Value = IVec3> {
 
 fn stride() -> impl Strategy<Value = Stride> {
     let knee = (1..SHARES, point(63)).prop_map(|(share, offset)| Knee { share, offset });
-    (point(30_000), vec(knee, 0..=MAX_KNEES), any::<bool>(), prop::option::of(0..32u8))
+    let end = prop_oneof![point(30_000).prop_map(End::At), point(60_000).prop_map(End::Step)];
+    (end, vec(knee, 0..=MAX_KNEES), any::<bool>(), prop::option::of(0..32u8))
         .prop_map(|(end, knees, is_jump, yaw)| Stride { end, knees, is_jump, yaw })
 }
 

@@ -11,6 +11,7 @@ const MAX_NAMES: usize = 8;
 
 impl World {
     /// What would change if this world replaced another, in sentences.
+    #[doc(hidden)]
     pub fn changes_from(&self, before: &Self) -> Vec<String> {
         let mut changes = Vec::new();
         if self.rate != before.rate {

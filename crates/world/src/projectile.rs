@@ -103,7 +103,7 @@ impl Trajectory {
 
 /// Where a character's projectile starts, and the way that it faces.
 pub fn muzzle(character: &Motion, tuning: &tickmesh_wire::Tuning) -> Motion {
-    let mut muzzle = Motion::at(character.position_m().as_vec3() + Vec3::Y * tuning.eye_height_in(character.stance));
+    let mut muzzle = Motion::at(character.position_m().as_vec3() + Vec3::Y * tuning.eye_height_m_in(character.stance));
     muzzle.angles = character.angles;
     muzzle
 }

@@ -84,7 +84,7 @@ GATEWAYS = Board(
                 "Pack downloads",
                 "What clients and CDNs ask the gateways for. It peaks at each publish.",
                 "bps",
-                {"packs": f"8 * {rate('gateway_web_bytes')}"},
+                {"packs": f"8 * {rate('gateway_pack_bytes')}"},
             ),
         ],
         [

@@ -129,7 +129,7 @@ WORLD = Board(
                 "Switches and rescues",
                 "Zones that went over to a published world, and entities that it left in a wall or over a void.",
                 "ops",
-                rates("world_switches", "rescues"),
+                rates("world_changes", "rescues"),
             ),
         ],
         [
@@ -137,7 +137,7 @@ WORLD = Board(
                 "Game events",
                 "What the game's rules count with cx.count. There is no data until they do.",
                 "ops",
-                {"{{name}}": rate("game_events", "name")},
+                {"{{name}}": rate("game_counts", "name")},
             ),
             graph(
                 "Game values",

@@ -19,7 +19,7 @@ export type Game = Client<Command, GameEvent>;
 
 /** Before the player has joined, and afterwards, nothing can be sent. */
 export function send(client: Game, command: Command): void {
-  if (client.pose && !client.goodbye) client.send(command);
+  if (client.pose && !client.goodbye) client.sendCommand(command);
 }
 
 export function byId<T extends HTMLElement>(id: string): T {

@@ -58,7 +58,7 @@ export class Hud {
     const zone = world?.maps.flatMap((map) => map.zones).find((zone) => zone.id === status.zone);
     byId("figures").textContent = [
       `transport    ${status.transport}`,
-      `round trip   ${stats.roundTripMs.toFixed(0)} ms (${link.roundTripMs} added)`,
+      `round trip   ${(1000 * stats.roundTripS).toFixed(0)} ms (${link.roundTripMs} added)`,
       `loss         ${percent(stats.lossDown)} down, ${percent(stats.lossUp)} up (${percent(link.loss)} added)`,
       `corrections  ${stats.corrections} in ${stats.checks} checks`,
       `traffic      ${((8 * stats.bytesDown) / 1000 / (stats.playedS || 1)).toFixed(0)} kbit/s down`,

@@ -21,7 +21,7 @@ impl Backend {
     pub fn token(&self, mut show_place: impl FnMut(u64)) -> Result<Vec<u8>> {
         let program = self.program.display();
         let mut child = Command::new(&self.program)
-            .args(["admin", "--control", &self.control, "--json", "token", "--wait", "--", &self.account, &self.name])
+            .args(["admin", "--control", &self.control, "--json", "token", "--queue", "--", &self.account, &self.name])
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

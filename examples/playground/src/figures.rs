@@ -14,9 +14,7 @@ pub const PALE: Color = Color::from_hex(0xf0ead8);
 
 /// The middle of an entity's hit box, from its position, and the box's half extents.
 pub fn bounds(entity: &Entity, surroundings: &Surroundings) -> (Vec3, Vec3) {
-    let tuning = surroundings.tuning;
-    let as_player = Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_in(entity.stance) as f32 };
-    let Size { radius_m, height_m } = entity.kind.size.unwrap_or(as_player);
+    let Size { radius_m, height_m } = entity.kind.size_in(surroundings.tuning, entity.stance);
     let half_height_m = height_m / 2.0;
     match entity.kind.shape {
         Shape::Character => (Vec3::Y * half_height_m, Vec3::new(radius_m, half_height_m, radius_m)),

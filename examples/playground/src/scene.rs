@@ -55,7 +55,7 @@ pub fn others(game: &Game) -> Vec<Entity<'_>> {
 /// Where the player's shots start, or the top of its ship.
 pub fn eye(game: &Game) -> Option<Vec3> {
     let client = &game.net.client;
-    let on_foot_m = client.surroundings()?.tuning.eye_height_in(game.stance()?);
+    let on_foot_m = client.surroundings()?.tuning.eye_height_m_in(game.stance()?);
     let height_m = if client.mode()?.ship().is_some() { 0.5 } else { on_foot_m };
     Some(game.pose()?.position + Vec3::Y * height_m)
 }

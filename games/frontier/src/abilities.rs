@@ -57,8 +57,8 @@ pub(crate) fn used(cx: &mut Cx, player: EntityId, usage: &Usage) {
         reveal(cx, player);
     }
     match usage.ability {
-        FROST => curse(cx, player, usage, |cx, target| cx.modify(target, CHILLED, Duration::from_secs(3))),
-        SNARE => curse(cx, player, usage, |cx, target| cx.modify(target, ROOTED, Duration::from_secs(1))),
+        FROST => curse(cx, player, usage, |cx, target| cx.add_modifier(target, CHILLED, Duration::from_secs(3))),
+        SNARE => curse(cx, player, usage, |cx, target| cx.add_modifier(target, ROOTED, Duration::from_secs(1))),
         WALL => raise_wall(cx, player, usage.aim.with_y(0.0).normalize_or(Vec3::NEG_Z)),
         STEALTH => {
             cx.set_visibility(player, Visibility::Only(Vec::new()));

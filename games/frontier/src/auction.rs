@@ -64,7 +64,7 @@ impl SharedActor for AuctionHouse {
             Message::List { sword, gold, seconds } => {
                 let (seller, open_for) = (cx.player()?, Duration::from_secs(seconds.into()));
                 let own = cx.unique(sword)?.filter(|unique| unique.holder == seller.into());
-                let Sword { damage } = own.and_then(|unique| unique.data()).ok_or("you have no such sword")?;
+                let Sword { damage } = own.ok_or("you have no such sword")?.read()?;
                 let id = cx.rng().random_range(0..1 << 53);
                 cx.pay(Payment::new("listing").pass_unique(seller, house, sword))?;
                 let closes_ms = (cx.time() + open_for).as_millis() as i64;

@@ -70,7 +70,7 @@ pub(crate) fn hurt(cx: &mut Cx, target: EntityId, by: EntityId, damage: i64, pus
         if health <= damage { wolf::die(cx, target, by) } else { wolf::notice(cx, target, by) }
     } else if health <= damage {
         cx.disembark(target);
-        cx.modify(target, DEAD, Duration::MAX);
+        cx.add_modifier(target, DEAD, Duration::MAX);
         cx.event(target, Delivery::Reliable, &Event::Died { by });
         cx.after(DEAD_FOR, target, &Message::Revive);
     }

@@ -72,7 +72,7 @@ impl SharedActor for Mailbox {
                 cx.tell::<Self>(to, &Message::Deliver(letter));
             }
             Message::Deliver(_) if !matches!(cx.sender(), Sender::Actor { .. }) => return Err("send it by mail".into()),
-            Message::Deliver(_) if cx.rows(LETTERS)? >= MAX_LETTERS => return Err("the mailbox is full".into()),
+            Message::Deliver(_) if cx.row_count(LETTERS)? >= MAX_LETTERS => return Err("the mailbox is full".into()),
             Message::Deliver(letter) => cx.put(LETTERS, letter.id, cx.time().as_millis() as i64, &letter),
             Message::List { after } => {
                 let letters = cx.lowest(LETTERS, after, 10)?;

@@ -28,6 +28,6 @@ pub(crate) fn give(cx: &mut Cx, player: EntityId, sword: Sword, payment: Payment
 }
 
 pub(crate) fn show(cx: &mut Cx, player: EntityId, uniques: &[Unique]) {
-    let swords = uniques.iter().filter_map(|unique| Some((unique.id, unique.data()?))).collect();
+    let swords = uniques.iter().filter_map(|unique| Some((unique.id, unique.read().ok()?))).collect();
     cx.event(player, Delivery::Reliable, &Event::Swords(swords));
 }

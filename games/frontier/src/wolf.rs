@@ -27,7 +27,7 @@ pub(crate) fn roam(cx: &mut Cx, wolf: EntityId) {
 
 pub(crate) fn notice(cx: &mut Cx, wolf: EntityId, player: EntityId) {
     let is_idle = is_alive(cx, wolf) && cx.state(wolf).is_some_and(|state| state.prey.is_none());
-    if is_idle && is_alive(cx, player) && cx.is_visible_to(player, wolf) {
+    if is_idle && is_alive(cx, player) && cx.can_see(wolf, player) {
         set_prey(cx, wolf, Some(player));
         let speed_m_s = cx.data::<Numbers>().wolf.speed_m_s;
         cx.order(wolf, Order::follow(player).within(1.5).speed(speed_m_s).on_no_way(Message::GiveUp));
@@ -39,7 +39,7 @@ pub(crate) fn bite(cx: &mut Cx, wolf: EntityId) {
     let (Some(here), Some(prey)) = (cx.position(wolf), cx.state(wolf).and_then(|state| state.prey)) else { return };
     let numbers = cx.data::<Numbers>();
     let has_strayed = cx.marker(wolf).is_none_or(|home| home.position.distance(here) > numbers.wolf.territory_m);
-    let is_hidden = cx.kind(prey).is_some() && !cx.is_visible_to(prey, wolf);
+    let is_hidden = cx.kind(prey).is_some() && !cx.can_see(wolf, prey);
     if has_strayed || cx.get(prey, HEALTH) == Some(0) || is_hidden {
         return give_up(cx, wolf);
     } else if cx.position(prey).is_some_and(|there| there.distance(here) < BITE_M) && cx.has_line_of_sight(wolf, prey) {
@@ -64,7 +64,7 @@ pub(crate) fn rest(cx: &mut Cx, wolf: EntityId) {
 
 pub(crate) fn die(cx: &mut Cx, wolf: EntityId, by: EntityId) {
     cx.stop(wolf);
-    cx.modify(wolf, DEAD, Duration::MAX);
+    cx.add_modifier(wolf, DEAD, Duration::MAX);
     cx.set(wolf, PELT, true);
     cx.event(by, Delivery::Reliable, &Event::Killed { wolf });
     cx.cancel_timers(wolf, |_| true);

@@ -326,6 +326,6 @@ fn a_sword_is_made_and_then_sold_for_gold() {
     forge_and_sell(&mut game.cx(), ada, bo);
     game.run(Duration::from_secs(1));
 
-    assert_eq!(game.uniques(bo)[0].data::<Sword>().unwrap().damage, 12);
+    assert_eq!(game.uniques(bo)[0].read::<Sword>().unwrap().damage, 12);
     assert_eq!(game.balance(ada, "gold"), 40);
 }

@@ -58,8 +58,8 @@ fn full(why: &str, retry_s: u32) -> Status {
 }
 
 fn in_queue(character: EntityId, queue_place: u32) -> IssueTokenResponse {
-    let ask_again_s = ask_again_in(queue_place).as_secs() as u32;
-    IssueTokenResponse { character_id: character.0, queue_place, ask_again_s, ..IssueTokenResponse::default() }
+    let retry_after_s = ask_again_in(queue_place).as_secs() as u32;
+    IssueTokenResponse { character_id: character.0, queue_place, retry_after_s, ..IssueTokenResponse::default() }
 }
 
 pub(crate) async fn issue_token(control: &Control, request: IssueTokenRequest) -> Result<IssueTokenResponse, Status> {

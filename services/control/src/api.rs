@@ -123,7 +123,7 @@ service!(AdminService {
     query Read characters::find_characters(FindCharactersRequest) -> FindCharactersResponse;
     mutate Operate characters::rename_character(RenameCharacterRequest) -> RenameCharacterResponse;
     mutate Operate characters::move_character(MoveCharacterRequest) -> MoveCharacterResponse;
-    mutate Operate characters::remove_character(RemoveCharacterRequest) -> RemoveCharacterResponse;
+    mutate Operate characters::delete_character_by_id(DeleteCharacterByIdRequest) -> DeleteCharacterByIdResponse;
     mutate Operate export::export_character(ExportCharacterRequest) -> ExportCharacterResponse;
     mutate Operate commands::send_command(SendCommandRequest) -> SendCommandResponse;
     mutate Operate commands::mute_character(MuteCharacterRequest) -> MuteCharacterResponse;

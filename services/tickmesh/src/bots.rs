@@ -264,7 +264,7 @@ pub(crate) async fn play(
             drop(permit);
             if answer.queue_place > 0 {
                 // The bot asks again once it hears that there is no token.
-                tokio::time::sleep(Duration::from_secs(answer.ask_again_s.into())).await;
+                tokio::time::sleep(Duration::from_secs(answer.retry_after_s.into())).await;
             }
             replies.send((index, Some(answer.token).filter(|token| !token.is_empty())))
         });

@@ -34,7 +34,7 @@ pub(crate) struct ZoneMetrics {
     overloaded: IntGaugeVec,
     hosted: IntGauge,
     busy: Gauge,
-    game_events: IntCounterVec,
+    game_counts: IntCounterVec,
     game_values: IntGaugeVec,
 }
 
@@ -179,7 +179,7 @@ impl ZoneMetrics {
             busy: metrics.add(Gauge::with_opts(
                 metrics.options("zone_busy_ratio", "The share of its threads' time that this server's zones take."),
             )),
-            game_events: metrics.counters("game_events_total", "What the game's rules have counted.", "name", [""; 0]),
+            game_counts: metrics.counters("game_counts_total", "What the game's rules have counted.", "name", [""; 0]),
             game_values: metrics.gauges("game_values", "The game's gauges, added up over the zones.", "name", [""; 0]),
         }
     }
@@ -198,7 +198,7 @@ impl ZoneMetrics {
         }
         count_by(&self.snaps, &tally.snaps);
         count_by(&self.dropped, &tally.dropped);
-        count_by(&self.game_events, &tally.game);
+        count_by(&self.game_counts, &tally.game);
     }
 
     pub(crate) fn share(&self, label: &str) -> Share {

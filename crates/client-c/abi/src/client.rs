@@ -170,11 +170,11 @@ pub unsafe extern "C" fn tickmesh_client_connect(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickmesh_client_connect_following(
     world: Option<&TickmeshWorld>,
-    cache: *const c_char,
     token: *const u8,
     token_length: usize,
     options: *const TickmeshOptions,
     options_size: usize,
+    cache: *const c_char,
     client: *mut *mut TickmeshClient,
 ) -> TickmeshStatus {
     guard(|| unsafe {

@@ -46,7 +46,7 @@ impl From<Figure> for TickmeshFigure {
         let tier = match tier {
             Tier::Near => TickmeshTier::Near,
             Tier::Middle => TickmeshTier::Middle,
-            Tier::Far => TickmeshTier::Far,
+            _ => TickmeshTier::Far,
         };
         Self { id: id.0, kind: kind_index.into(), tier, pose: pose.into(), stance: stance.into(), badge: badge.into() }
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use tickmesh_client::{Client, FieldInfo, KindInfo, Shape, Size, Value, Vec3};
+use tickmesh_client::{Client, FieldInfo, KindInfo, Shape, Size, Stance, Value, Vec3};
 
 use crate::client::with_session;
 use crate::memory::{Growable, read_string, write, write_string, write_struct};
@@ -145,7 +145,7 @@ pub unsafe extern "C" fn tickmesh_client_kind(
             let world = session.world()?;
             let tuning = session.playing()?.surroundings().map(|around| *around.tuning).unwrap_or_default();
             let kind = find_kind(session.playing()?, kind)?;
-            let Size { radius_m, height_m } = kind.size_in(&tuning);
+            let Size { radius_m, height_m } = kind.size_in(&tuning, Stance::Standing);
             let (shape, half_extents) = match kind.shape {
                 Shape::Character => (TickmeshShape::Character, Vec3::new(radius_m, height_m / 2.0, radius_m)),
                 Shape::Ball(radius_m) => (TickmeshShape::Ball, Vec3::splat(radius_m)),

@@ -125,7 +125,7 @@ fn describe(client: &Client) -> Option<TickmeshPlayer> {
         custom: predicted.custom,
         next_input: client.next_input()?.into(),
         tick_rate: surroundings.rate.hz(),
-        eye_height_m: surroundings.tuning.eye_height_in(predicted.stance),
+        eye_height_m: surroundings.tuning.eye_height_m_in(predicted.stance),
         ship_speed_m_s: limits.map_or(0.0, |limits| limits.speed_m_s),
         ship_acceleration_m_s2: limits.map_or(0.0, |limits| limits.acceleration_m_s2),
         ship_radius_m: limits.map_or(0.0, |limits| limits.radius_m),

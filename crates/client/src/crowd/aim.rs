@@ -3,33 +3,60 @@
 use glam::Vec3;
 use tickmesh_wire::crowd::Aim;
 use tickmesh_wire::message::Welcome;
-use tickmesh_wire::motion::to_grid;
-use tickmesh_wire::schema::{Shape, Size};
+use tickmesh_wire::motion::{Stance, to_grid};
+use tickmesh_wire::schema::{KindInfo, Shape, Size};
 
 use crate::Figure;
 
-/// The first of some figures that a ray with a unit direction meets. Walls are for the server to find.
-pub(crate) fn find_aim(figures: impl Iterator<Item = Figure>, welcome: &Welcome, eye: Vec3, way: Vec3) -> Option<Aim> {
-    let meet = |figure: Figure| {
-        let (kind, tuning) = (welcome.kinds.get(usize::from(figure.kind_index))?, &welcome.tuning);
-        let origin = eye - figure.pose.position;
-        let distance_m = match kind.shape {
+/// A ray from the player's eye. Walls are for the server to find.
+pub(crate) struct Sights<'a> {
+    welcome: &'a Welcome,
+    eye: Vec3,
+    way: Vec3,
+    /// No part of any entity is farther than this from its position.
+    largest_m: f32,
+}
+
+impl<'a> Sights<'a> {
+    /// `way` has a length of one.
+    pub(crate) fn new(welcome: &'a Welcome, eye: Vec3, way: Vec3) -> Self {
+        let extent_m = |kind: &KindInfo| match kind.shape {
             Shape::Character => {
-                let player =
-                    Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_in(figure.stance) as f32 };
-                meet_capsule(origin, way, kind.size.unwrap_or(player))
+                let size = kind.size_in(&welcome.tuning, Stance::Standing);
+                size.height_m + 2.0 * size.radius_m
             }
-            Shape::Ball(radius_m) => meet_ball(origin, way, radius_m),
+            Shape::Ball(radius_m) => radius_m,
+            Shape::Box(half_m) => half_m.length(),
+            _ => 0.0,
+        };
+        Self { welcome, eye, way, largest_m: welcome.kinds.iter().map(extent_m).fold(0.0, f32::max) }
+    }
+
+    /// Whether it can meet an entity whose position is within a ball.
+    pub(crate) fn may_meet(&self, centre: Vec3, radius_m: f32) -> bool {
+        let place = centre - self.eye;
+        place.distance_squared(self.way * place.dot(self.way).max(0.0)) <= (radius_m + self.largest_m).powi(2)
+    }
+
+    /// The first of some figures that it meets.
+    pub(crate) fn find_aim(&self, figures: impl Iterator<Item = Figure>) -> Option<Aim> {
+        let met = figures.filter_map(|figure| Some((self.meet(&figure)?, figure)));
+        let (_, first) = met.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(Aim { entity: first.id, position: to_grid(first.pose.position.as_dvec3()) })
+    }
+
+    fn meet(&self, figure: &Figure) -> Option<f32> {
+        let (kind, origin) = (self.welcome.kinds.get(usize::from(figure.kind_index))?, self.eye - figure.pose.position);
+        match kind.shape {
+            Shape::Character => meet_capsule(origin, self.way, kind.size_in(&self.welcome.tuning, figure.stance)),
+            Shape::Ball(radius_m) => meet_ball(origin, self.way, radius_m),
             Shape::Box(half_m) => {
                 let back = figure.pose.rotation.inverse();
-                meet_box(back * origin, back * way, half_m)
+                meet_box(back * origin, back * self.way, half_m)
             }
             _ => None,
-        };
-        Some((distance_m?, figure))
-    };
-    let (_, first) = figures.filter_map(meet).min_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(Aim { entity: first.id, position: to_grid(first.pose.position.as_dvec3()) })
+        }
+    }
 }
 
 /// Each of these gives how far a ray goes until it is in a shape at the origin.

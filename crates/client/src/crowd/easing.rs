@@ -28,7 +28,7 @@ fn lag_ticks(tier: Tier, lens: &Lens) -> f32 {
     let lag = match tier {
         Tier::Near => Duration::ZERO,
         Tier::Middle => MIDDLE_PERIOD,
-        Tier::Far => FAR_LAG,
+        _ => FAR_LAG,
     };
     lens.rate.fractional(lag) as f32
 }
@@ -63,6 +63,11 @@ impl Easing {
     pub(crate) fn offset(&self, lens: &Lens) -> Vec3 {
         let share = (lens.drawn - self.offset_at) as f32 / (FADE_S * lens.rate.hz() as f32);
         self.offset * (1.0 - share).clamp(0.0, 1.0)
+    }
+
+    /// The most that this is.
+    pub(crate) fn offset_m(&self) -> f32 {
+        self.offset.length()
     }
 
     /// Keeps the entity where it was drawn, though news has moved its way from one place to another.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use glam::Vec3;
+use glam::{IVec3, Vec3};
 use rustc_hash::FxHashMap;
-use tickmesh_wire::crowd::{FAR_PERIOD, Member, Page, SEATS, Seat, Stride, Tier, to_metres};
+use tickmesh_wire::crowd::{End, FAR_PERIOD, Member, Page, SEATS, Seat, Stride, Tier, to_metres};
 use tickmesh_wire::{DropReason, EntityId, PacketNumber, Tick};
 
 use super::{Easing, Lens, Trail, Vertex};
@@ -25,6 +25,8 @@ struct Distant {
     anchor: Vec3,
     trail: Trail,
     easing: Easing,
+    /// The centre and radius of a ball that it is drawn in, so that an aim need not find where thousands are drawn.
+    haunt: (Vec3, f32),
     is_in_reach: bool,
     has_slot: bool,
 }
@@ -44,8 +46,8 @@ impl Distant {
         self.is_in_reach = lens.place(last.platform, last.point).distance(eye) < reach_m + margin_m;
     }
 
-    fn take_stride(&mut self, stride: &Stride, tick: Tick, platform: Option<u16>, lens: &Lens) {
-        let (before, end) = (self.pose(lens), to_metres(stride.end));
+    fn take_stride(&mut self, stride: &Stride, end: Vec3, tick: Tick, platform: Option<u16>, lens: &Lens) {
+        let before = self.pose(lens);
         self.trail.forget_before(self.easing.tick(lens));
         let span = tick - self.heard;
         // Knees are relative to the stride's start, which a lost edition has taken with it.
@@ -60,6 +62,12 @@ impl Distant {
         if let Some((before, after)) = before.zip(self.pose(lens)) {
             self.easing.absorb(before.position, after.position, lens);
         }
+        self.measure_haunt(lens);
+    }
+
+    fn measure_haunt(&mut self, lens: &Lens) {
+        let (centre, radius_m) = self.trail.ball(lens);
+        self.haunt = (centre, radius_m + self.easing.offset_m());
     }
 }
 
@@ -68,6 +76,20 @@ struct Roll {
     /// The packet that last had this page.
     packet: PacketNumber,
     seats: Vec<Option<Member>>,
+    /// Of the edition in that packet, and where it had each seat's member.
+    tick: Tick,
+    ends: Vec<IVec3>,
+}
+
+impl Roll {
+    /// Where a seat's stride ends in an edition, which is the next or the same again if it has steps.
+    fn end_of(&self, seat: usize, end: End, tick: Tick) -> Option<IVec3> {
+        match end {
+            End::At(point) => Some(point),
+            End::Step(_) if tick == self.tick => self.ends.get(seat).copied(),
+            End::Step(step) => Some(self.ends.get(seat)?.wrapping_add(step)),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -110,6 +132,7 @@ impl FarTier {
                 anchor: Vec3::ZERO,
                 trail: Trail::default(),
                 easing: Easing::settled_in(Tier::Far, lens),
+                haunt: (Vec3::ZERO, 0.0),
                 is_in_reach: false,
                 has_slot: has_slot(),
             });
@@ -167,12 +190,14 @@ impl FarTier {
         if seats.iter().flatten().count() != page.strides.len() {
             return Err(DropReason::MissingBaseline);
         }
-        let (eye, reach_m) = (self.eye, self.reach_m);
-        for (&member, stride) in seats.iter().flatten().zip(&page.strides) {
+        let (eye, reach_m, mut ends) = (self.eye, self.reach_m, vec![IVec3::ZERO; SEATS]);
+        let members = seats.iter().enumerate().filter_map(|(seat, member)| Some((seat, (*member)?)));
+        for ((seat, member), stride) in members.zip(&page.strides) {
+            ends[seat] = self.rolls[number].end_of(seat, stride.end, tick).ok_or(DropReason::MissingBaseline)?;
             let index = self.find_or_add(member, || has_slot(member.id), lens);
             self.change(index, |distant| {
                 if tick > distant.heard {
-                    distant.take_stride(stride, tick, page.platform, lens);
+                    distant.take_stride(stride, to_metres(ends[seat]), tick, page.platform, lens);
                     distant.check_reach(eye, reach_m, lens);
                     distant.member = member;
                     distant.page = Some(page.number);
@@ -181,7 +206,7 @@ impl FarTier {
                 }
             });
         }
-        self.rolls[number] = Roll { packet, seats };
+        self.rolls[number] = Roll { packet, seats, tick, ends };
         Ok(())
     }
 
@@ -208,6 +233,7 @@ impl FarTier {
                 distant.heard = tick;
             }
             *distant = Distant { member, trail, easing, is_in_reach: true, has_slot: false, ..*distant };
+            distant.measure_haunt(lens);
         });
     }
 
@@ -221,9 +247,15 @@ impl FarTier {
         }
     }
 
-    /// One that has just come into view waits until the moment that is drawn reaches its first point.
-    pub(crate) fn figures<'a>(&'a self, lens: Lens<'a>) -> impl Iterator<Item = Figure> + 'a {
-        self.all.iter().filter(|distant| distant.is_shown()).filter_map(move |distant| {
+    /// Those whose ball, given by its centre and radius, is wanted. One that has just come into view waits until the
+    /// moment that is drawn reaches its first point.
+    pub(crate) fn figures<'a>(
+        &'a self,
+        lens: Lens<'a>,
+        is_wanted: impl Fn(Vec3, f32) -> bool + 'a,
+    ) -> impl Iterator<Item = Figure> + 'a {
+        let wanted = self.all.iter().filter(move |distant| is_wanted(distant.haunt.0, distant.haunt.1));
+        wanted.filter(|distant| distant.is_shown()).filter_map(move |distant| {
             let drawn_tick = Some(distant.easing.tick(&lens)).filter(|&tick| distant.trail.has_begun(tick))?;
             let (pose, last) = (distant.trail.pose_at(drawn_tick, &lens)?, distant.trail.last()?);
             let Member { id, kind, stance, badge } = distant.member;

@@ -11,7 +11,7 @@ mod trail;
 use glam::Vec3;
 use tickmesh_wire::TickRate;
 
-pub(crate) use self::aim::find_aim;
+pub(crate) use self::aim::Sights;
 pub(crate) use self::easing::Easing;
 pub(crate) use self::far::FarTier;
 pub(crate) use self::trail::{Trail, Vertex};

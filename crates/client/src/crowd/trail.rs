@@ -73,6 +73,16 @@ impl Trail {
         self.0.retain(|vertex| vertex.tick < tick);
     }
 
+    /// The centre and radius of a ball that has all its poses. A rider can be carried anywhere.
+    pub(crate) fn ball(&self, lens: &Lens) -> (Vec3, f32) {
+        let (Some(last), false) = (self.last(), self.0.iter().any(|vertex| vertex.platform.is_some())) else {
+            return (Vec3::ZERO, f32::INFINITY);
+        };
+        let end = self.pose_at(last.tick + f64::from(lens.rate.hz()), lens).map_or(last.point, |pose| pose.position);
+        let (min, max) = self.0.iter().fold((end, end), |(min, max), it| (min.min(it.point), max.max(it.point)));
+        (min.midpoint(max), min.distance(max) / 2.0)
+    }
+
     /// Before its first point, that point stands in.
     #[inline]
     pub(crate) fn pose_at(&self, tick: f64, lens: &Lens) -> Option<Pose> {

@@ -105,8 +105,9 @@ pub(crate) struct SentSnapshot {
     /// A bit for each slot whose update has no age, which is nearly all of them.
     current: SmallVec<[u64; 3]>,
     aged: Vec<(u16, i32)>,
-    /// The pages of the far tier. They are forgotten when the session moves, since the next zone has others.
-    pages: SmallVec<[u16; 8]>,
+    /// The pages of the far tier, each with its place among the client's. They are forgotten when the session moves,
+    /// since the next zone has others.
+    pages: SmallVec<[(u16, u16); 8]>,
 }
 
 impl SentSnapshot {
@@ -115,13 +116,13 @@ impl SentSnapshot {
         Self { tick, current: SmallVec::from_elem(0, slots.div_ceil(64)), ..Self::default() }
     }
 
-    pub(crate) fn add_page(&mut self, number: u16) {
-        self.pages.push(number);
+    pub(crate) fn add_page(&mut self, number: u16, place: usize) {
+        self.pages.push((number, place as u16));
     }
 
-    /// Each with the tick at which it was sent.
-    pub(crate) fn pages(&self) -> impl Iterator<Item = (u16, Tick)> {
-        self.pages.iter().map(|&number| (number, self.tick))
+    /// Each with that place, and the tick at which it was sent.
+    pub(crate) fn pages(&self) -> impl Iterator<Item = (u16, usize, Tick)> {
+        self.pages.iter().map(|&(number, place)| (number, place.into(), self.tick))
     }
 
     /// Whether it updated no slot.

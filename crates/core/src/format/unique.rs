@@ -73,9 +73,9 @@ impl Unique {
         Self { id, item, holder, json }
     }
 
-    /// Its data as a type of the game's, unless that does not fit it.
-    pub fn data<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_str(&self.json).ok()
+    /// Its data as a type of the game's, or why that does not fit it.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, String> {
+        serde_json::from_str(&self.json).map_err(|error| error.to_string())
     }
 }
 

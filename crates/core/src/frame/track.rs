@@ -111,6 +111,16 @@ impl Track {
         self.get(self.cells().binary_search_by_key(&tick, |cell| filled(cell).record.tick).ok()?)
     }
 
+    /// Reads the latest record and the one so many before it, to have them in the cache.
+    #[inline]
+    pub(crate) fn peek(&self, back: usize) -> Option<u64> {
+        let read = |back: usize| {
+            let record = &self.cells.get(self.end.checked_sub(back + 1)?)?.get()?.record;
+            Some(record.tick.0 ^ u64::from(record.state.transform.warp))
+        };
+        Some(read(0)? ^ read(back)?)
+    }
+
     /// Its state at a tick. Before its first record, that record stands in.
     pub(crate) fn transform_at(&self, tick: Tick) -> Option<&Transform> {
         let record = self.at(tick).or_else(|| self.cells_from(tick).first().map(|cell| &filled(cell).record))?;

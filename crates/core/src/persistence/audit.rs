@@ -13,7 +13,7 @@ use crate::format::payment::Pending;
 use crate::format::question::EntityReport;
 use crate::format::storage::Row;
 use crate::format::travel::Place;
-use crate::hosting::catch_panic;
+use crate::panics::catch_panic;
 use crate::simulation::Entity;
 use crate::simulation::rules::Rules;
 

@@ -15,7 +15,8 @@ use crate::format::actor_storage::{MAX_LOADED, StoredActor};
 use crate::format::effect::Effect;
 use crate::format::payment::Pending;
 use crate::format::storage::{Poll, Polled, Reply, Request};
-use crate::hosting::{Outbox, STORE_PATIENCE, catch_panic};
+use crate::hosting::{Outbox, STORE_PATIENCE};
+use crate::panics::catch_panic;
 use crate::simulation::{Change, Recorded, Simulation};
 
 /// News of a message or a view may be lost, so everything is asked for this often.

@@ -16,7 +16,7 @@ use tickmesh_world::{Map, World};
 use self::reader::{Item, Reader, damaged};
 use crate::format::question::EntityReport;
 use crate::frame::Step;
-use crate::hosting::catch_panic;
+use crate::panics::catch_panic;
 use crate::persistence::describe;
 use crate::simulation::recorder::{Digest, Digester, Entry, Moves, repeat};
 use crate::simulation::rules::Rules;

@@ -9,7 +9,8 @@ use tickmesh_world::Pack;
 
 use crate::format;
 use crate::format::recording::{RecordedWorld, SIGNATURE, Sort, Title, read_blocks};
-use crate::hosting::{LoadedWorld, catch_panic};
+use crate::hosting::LoadedWorld;
+use crate::panics::catch_panic;
 use crate::simulation::Simulation;
 use crate::simulation::recorder::{Entry, restore};
 use crate::simulation::rules::Rules;

@@ -1,10 +1,15 @@
 //! Encodes an entity once in a pass for each baseline, however many of a group's clients are sent it.
 
+use std::hint::black_box;
+
 use tickmesh_wire::bits::BitWriter;
 use tickmesh_wire::entity::EntityState;
 use tickmesh_wire::{Tick, TickRate};
 
 use crate::frame::Frame;
+
+/// The records of more entities than this do not stay in the cache from one pass to the next.
+const MANY: usize = 2_000;
 
 /// Where an encoded state is among the [`Codes`]. The default is empty, which no state is.
 #[derive(Debug, Default, Clone, Copy)]
@@ -41,11 +46,18 @@ pub(super) struct Codes {
 }
 
 impl Codes {
-    pub(super) fn begin_pass(&mut self, tick: Tick) {
-        self.tick = tick;
+    pub(super) fn begin_pass(&mut self, frame: &Frame) {
+        self.tick = frame.tick();
         self.bits.clear();
+        let mut counts = vec![0; self.memos.len()];
         for (row, place) in self.filled.drain(..) {
             self.memos[row][place] = Memo::default();
+            counts[row] += 1;
+        }
+        let entities = frame.glances().len();
+        for row in (0..counts.len()).filter(|&row| counts[row] > MANY.max(entities / 2)) {
+            // In a tight loop the records' cache misses overlap. Between snapshots each would be waited for.
+            black_box((0..entities).filter_map(|place| frame.track(place).peek(row)).max());
         }
     }
 

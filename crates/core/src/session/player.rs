@@ -28,7 +28,7 @@ use super::workspace::Workspace;
 use crate::format::player::{AvatarImage, InputsImage, Link, PlayerImage, SentSnapshot};
 use crate::format::ticket::{SessionId, Ticket};
 use crate::frame::{Aiming, Move, Sight, Step, Ticks};
-use crate::hosting::catch_panic;
+use crate::panics::catch_panic;
 use crate::tally::Count;
 
 /// With more reliable bytes than this waiting for a client, it is spared the lines of topics.

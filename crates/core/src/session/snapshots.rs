@@ -64,8 +64,8 @@ pub(super) struct SnapshotWriter {
 }
 
 impl SnapshotWriter {
-    pub(super) fn begin(&mut self, tick: Tick) {
-        self.scratch.begin_pass(tick);
+    pub(super) fn begin(&mut self, frame: &Frame) {
+        self.scratch.begin_pass(frame);
     }
 
     pub(super) fn take_tally(&mut self) -> Tally {

@@ -75,8 +75,8 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    pub(super) fn begin_pass(&mut self, tick: Tick) {
-        self.codes.begin_pass(tick);
+    pub(super) fn begin_pass(&mut self, frame: &Frame) {
+        self.codes.begin_pass(frame);
     }
 }
 

@@ -55,7 +55,7 @@ impl Workspace {
         self.task = work.task;
         match &self.task {
             Task::Collect(_) => self.batch.inputs.moves.reserve(work.packets.len()),
-            Task::Replicate { outlook, .. } => self.snapshots.begin(outlook.frame.tick()),
+            Task::Replicate { outlook, .. } => self.snapshots.begin(&outlook.frame),
             Task::Nothing => {}
         }
         let packets = work.packets.into_iter().map(|(id, packet)| (id, Order::Mail(Mail::Packet(packet))));

@@ -98,8 +98,7 @@ impl<'a> Rewind<'a> {
         let pose = Pose::from_parts(position, rotation);
         match shape {
             Shape::Character => {
-                let player = Size { radius_m: tuning.radius_m as f32, height_m: tuning.height_in(stance) as f32 };
-                let Size { radius_m, height_m } = info.size.unwrap_or(player);
+                let Size { radius_m, height_m } = info.size_in(tuning, stance);
                 let capsule =
                     Capsule::new(Vec3::Y * radius_m, Vec3::Y * (height_m - radius_m), (radius_m + margin_m).max(0.0));
                 test(&capsule, &Pose::from_translation(position));
@@ -235,7 +234,7 @@ impl<'a> Rewind<'a> {
 /// How far a hit box reaches from its entity's position.
 pub(super) fn size_m(kind: &KindInfo, tuning: &Tuning) -> f32 {
     match kind.shape {
-        Shape::Character => kind.size_in(tuning).height_m,
+        Shape::Character => kind.size_in(tuning, Stance::Standing).height_m,
         Shape::Ball(radius_m) => radius_m,
         Shape::Box(half_m) => half_m.length(),
         _ => 0.0,

@@ -143,7 +143,7 @@ pub(crate) fn begin(simulation: &mut Simulation, site: Arc<Site>) {
         evacuate(simulation, &before);
     }
     resettle_all(simulation);
-    simulation.tally.add(Count::WorldSwitches, 1);
+    simulation.tally.add(Count::WorldChanges, 1);
     simulation.run(Hook::WorldChanged(before.world()));
 }
 
@@ -282,7 +282,7 @@ pub(crate) fn rescue(simulation: &mut Simulation, id: EntityId) {
     let (spec, now, position) = (simulation.rules.kind(entity.kind), simulation.tick.0 as f64, entity.position());
     let is_safe_in = |surroundings: Surroundings| {
         let mut tuning = spec.tuning(surroundings.tuning);
-        tuning.height_m = tuning.height_in(entity.motion.stance);
+        tuning.height_m = tuning.height_m_in(entity.motion.stance);
         sized(surroundings, &tuning).is_safe(position)
     };
     // A body is not shaped like a character, so only a change tells that it is in trouble.

@@ -33,7 +33,7 @@ fn a_creature_takes_the_short_way_through_a_maze_at_every_tick_rate() {
         world.rate = hz.try_into().unwrap();
         let mut game = Harness::strict(Den, world);
         let (from, to) = (at(-14.0, 8.0), at(14.0, -8.0));
-        let (planned_m, trip) = (game.cx().path_length(DOG, from, to).unwrap(), game.trip(DOG, from, to));
+        let (planned_m, trip) = (game.cx().path_length_m(DOG, from, to).unwrap(), game.trip(DOG, from, to));
         assert!(
             trip.has_arrived && trip.places.last().unwrap().distance(to) < 0.3,
             "{hz} Hz: {:?}",
@@ -76,7 +76,7 @@ fn a_way_keeps_to_the_worlds_step_and_slope() {
     {
         let mut game = Harness::strict(Den, level(&[ground(30.0), obstacle]));
         let (from, to) = (at(-5.0, 0.0), Vec3::new(10.0, top_m, 3.0));
-        assert_eq!(game.cx().path_length(DOG, from, to).is_some(), can, "{top_m} m");
+        assert_eq!(game.cx().path_length_m(DOG, from, to).is_some(), can, "{top_m} m");
         assert_eq!(game.trip(DOG, from, to).has_arrived, can, "{top_m} m");
     }
 }
@@ -114,7 +114,7 @@ fn a_way_follows_a_door_as_it_opens_and_closes() {
     game.run(secs(1));
     game.cx().set_door_open("gate", false);
     let cut = game.finish(dog);
-    assert!(!cut.has_arrived && cut.places.len() < 30 && game.cx().path_length(DOG, from, to).is_none());
+    assert!(!cut.has_arrived && cut.places.len() < 30 && game.cx().path_length_m(DOG, from, to).is_none());
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_collider_lengthens_a_way_while_it_stands_and_one_can_bridge_a_chasm() {
     let round = game.finish(dog);
     assert!(round.has_arrived && round.places.iter().any(|place| place.z.abs() > 6.0) && round.length_m() < 24.0);
     game.cx().despawn(wall);
-    assert!(game.cx().path_length(DOG, at(-20.0, 0.0), at(0.0, 0.0)).unwrap() < 20.1);
+    assert!(game.cx().path_length_m(DOG, at(-20.0, 0.0), at(0.0, 0.0)).unwrap() < 20.1);
 
     assert!(!game.trip(DOG, at(0.0, 9.0), at(20.0, 9.0)).has_arrived);
     game.put(PLANK, at(10.0, 0.0));
@@ -142,7 +142,7 @@ fn a_target_that_is_off_the_mesh_cut_off_or_no_place_gets_no_way_within_a_few_ti
     for to in [roof, inside, at(400.0, 0.0), Vec3::Y * 50.0, Vec3::NEG_Y * 9.0, Vec3::NAN, Vec3::INFINITY, Vec3::MAX] {
         let trip = game.trip(DOG, at(-9.0, -9.0), to);
         assert!(!trip.has_arrived && trip.places.len() < 10, "{to}");
-        assert_eq!(game.cx().path_length(DOG, at(-9.0, -9.0), to), None);
+        assert_eq!(game.cx().path_length_m(DOG, at(-9.0, -9.0), to), None);
     }
 }
 

@@ -161,7 +161,7 @@ fn a_unique_item_has_one_holder_and_moves_with_gold_or_not_at_all() {
     let changes = game.counted("changes");
     game.ask(ada, [Pay(Payment::new("melt").pass_unique(bo, Holder::World, sword))]);
     game.run_ticks(3);
-    assert_eq!((game.uniques(Holder::World)[0].data(), game.counted("changes")), (Some(8), changes + 1));
+    assert_eq!((game.uniques(Holder::World)[0].read(), game.counted("changes")), (Ok(8), changes + 1));
 }
 
 #[test]

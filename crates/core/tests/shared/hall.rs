@@ -120,7 +120,7 @@ impl Clerk {
                     self.notes.push(page.into_iter().map(|entry| entry.value).collect());
                 }
             }
-            Step::Rank(score) => self.notes.push(format!("{} of {}", cx.rank(ROWS, score)?, cx.rows(ROWS)?)),
+            Step::Rank(score) => self.notes.push(format!("{} of {}", cx.rank(ROWS, score)?, cx.row_count(ROWS)?)),
             Step::Find(name) => {
                 self.notes
                     .extend(cx.players_named(&name)?.into_iter().map(|it| format!("{} in {:?}", it.name, it.zone)));

@@ -300,7 +300,7 @@ impl Sim {
     }
 
     /// Every unique item that has been made.
-    pub fn uniques(&self) -> impl Iterator<Item = &Unique> {
+    pub fn all_uniques(&self) -> impl Iterator<Item = &Unique> {
         self.store.uniques()
     }
 
@@ -323,7 +323,7 @@ impl Sim {
     }
 
     /// Starts a publish, as `admin world publish` does. Returns what changes, or why the world is refused.
-    pub fn publish(&mut self, world: &World) -> Result<Vec<String>, String> {
+    pub fn publish_world(&mut self, world: &World) -> Result<Vec<String>, String> {
         let pack = world.pack().map_err(|error| error.to_string())?;
         self.worlds.add(&pack);
         let opened = self.worlds.open(pack.id()).map_err(|error| error.to_string())?;

@@ -43,7 +43,7 @@ fn publish_something(sim: &mut Sim) {
         return;
     }
     let world = sim.fault_worlds[sim.network.rng().random_range(0..sim.fault_worlds.len())].clone();
-    _ = sim.publish(&world);
+    _ = sim.publish_world(&world);
     for bot in sim.bots.iter_mut() {
         bot.download_time = LONGEST_FAULT.mul_f64(sim.network.rng().random::<f64>().powi(8));
     }

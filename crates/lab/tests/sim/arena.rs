@@ -82,7 +82,7 @@ impl Game for Arena {
     fn command(&self, cx: &mut Context<Self>, player: EntityId, order: Order) {
         match order {
             Order::Modify(target, name, span) => {
-                cx.modify(target, MODIFIERS.into_iter().find(|it| it.0 == name).unwrap(), span);
+                cx.add_modifier(target, MODIFIERS.into_iter().find(|it| it.0 == name).unwrap(), span);
             }
             Order::Push(target, velocity, span) => cx.push(target, velocity, span),
             Order::Spawn(name, at) => {

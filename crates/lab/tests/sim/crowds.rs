@@ -130,6 +130,19 @@ fn ten_thousand_are_all_drawn_within_half_a_metre_in_400_kbit_s() {
 }
 
 #[test]
+fn editions_that_are_lost_or_come_twice_put_nobody_off_its_way() {
+    let mut sim = plain(140, 16, "");
+    let bot = muster(&mut sim, "rtt=100ms", 500);
+    sim.relink(bot, "rtt=100ms,loss=60%", "rtt=100ms,loss=30%");
+    sim.pass(secs(10));
+    sim.relink(bot, "rtt=100ms", "rtt=100ms");
+    sim.pass(secs(4));
+    let film = film(&mut sim, bot, 90);
+    assert!(film.errors_m.len() > 10_000 && film.fewest == 500);
+    assert!(film.errors_m.last().is_some_and(|&worst_m| worst_m < 1.0), "{:?}", film.errors_m.last());
+}
+
+#[test]
 fn entities_pass_between_tiers_and_over_a_border_with_no_jump_or_flicker() {
     for (link, more, most_m_s) in [("", "", 15.0), ("rtt=60ms", HALVES, 15.0), ("rtt=200ms,loss=40%", "", 30.0)] {
         let mut sim = plain(60, 16, more);

@@ -48,7 +48,7 @@ fn faster(mut world: World) -> World {
 
 #[track_caller]
 fn publish(sim: &mut Sim, world: &World) {
-    sim.publish(world).unwrap();
+    sim.publish_world(world).unwrap();
     sim.wait(secs(30), |sim| !sim.is_publishing());
     sim.pass(secs(3));
 }
@@ -231,7 +231,7 @@ fn a_client_that_downloads_slowly_is_told_to_wait_and_then_plays_on_with_no_new_
     let [slow, quick] = [at(-10.0, 20.0), at(-10.0, 25.0)].map(|place| sim.join_at("rtt=100ms", place));
     sim.bot_mut(slow).download_time = secs(90);
     sim.bot_mut(slow).controls = east();
-    sim.publish(&with_block(quarters(), at(30.0, 20.0))).unwrap();
+    sim.publish_world(&with_block(quarters(), at(30.0, 20.0))).unwrap();
     sim.wait(secs(10), |sim| sim.client(slow).is_waiting_for_world());
     sim.pass(secs(5));
     let (place, early) = (sim.position(slow), sim.client(slow).download().unwrap());
@@ -301,7 +301,7 @@ fn a_client_that_cannot_follow_gets_new_tuning_but_not_new_geometry() {
 #[test]
 fn another_tick_rate_is_refused_as_a_cut_over() {
     let mut sim = start(field(60, 30));
-    let why = sim.publish(&field(60, 60)).unwrap_err();
+    let why = sim.publish_world(&field(60, 60)).unwrap_err();
     assert!(why.contains("30 to 60 Hz") && why.contains("cut-over") && !sim.is_publishing(), "{why}");
 }
 
@@ -314,7 +314,7 @@ fn a_crash_at_any_step_leaves_every_server_on_the_old_world_or_the_new() {
         sim.wait(secs(10), |sim| sim.bots().all(|bot| bot.is_playing()));
         sim.say(0, Command::Crate(sim.position(0) + Vec3::Y * 3.0));
         sim.pass(secs(6));
-        sim.publish(&new).unwrap();
+        sim.publish_world(&new).unwrap();
         sim.pass(ms(220) * step);
         match victim {
             0 => sim.kill(sim.zone_servers()[step as usize % 2]),

@@ -187,7 +187,7 @@ async fn a_commit_names_its_first_payment_that_cannot_be_made_and_changes_nothin
     assert_eq!(news.iter().map(|(id, balance)| (*id, balance.amount)).collect::<Vec<_>>(), [(id, 2)]);
     assert_eq!(poll(db, id, 9).await.balances, [(id, vec![news[0].1.clone()])]);
     let Fact::Uniques(held) = read(db, Query::Uniques(bank.clone())).await else { panic!() };
-    assert_eq!((held.len(), &held[0].holder, held[0].data()), (1, bank, Some(7)));
+    assert_eq!((held.len(), &held[0].holder, held[0].read()), (1, bank, Ok(7)));
 }
 
 async fn pages_and_ranks_agree_with_a_sorted_list(db: &Db) {

@@ -12,7 +12,7 @@ use glam::IVec3;
 use serde::{Deserialize, Serialize};
 
 pub use self::page::{MAX_PAGE_BYTES, MAX_PAGES, Member, Page, SEATS, Seat};
-pub use self::stride::{Knee, MAX_KNEES, SHARES, Stride, to_grid, to_metres};
+pub use self::stride::{End, Knee, MAX_KNEES, SHARES, Stride, to_grid, to_metres};
 use crate::bits::{BitReader, BitWriter};
 use crate::motion::{read_position, write_position};
 use crate::snapshot::MAX_SLOTS;
@@ -28,6 +28,7 @@ pub const FAR_LAG: Duration = Duration::from_millis(1_100);
 /// How closely a client follows an entity.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
+#[non_exhaustive]
 pub enum Tier {
     /// Exact, in every snapshot. Outside a crowd, all are.
     #[default]

@@ -50,11 +50,31 @@ impl Knee {
     }
 }
 
+/// Where a stride ends, on the grid.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    /// At this point.
+    At(IVec3),
+    /// This far from where its seat's stride ended in the edition before, which takes fewer bits.
+    Step(IVec3),
+}
+
+impl End {
+    fn point(self) -> IVec3 {
+        let (Self::At(point) | Self::Step(point)) = self;
+        point
+    }
+
+    fn is_step(self) -> bool {
+        matches!(self, Self::Step(_))
+    }
+}
+
 /// One member's part of an edition. It starts where its last stride ended.
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stride {
-    /// On the grid.
-    pub end: IVec3,
+    /// Where it ends.
+    pub end: End,
     /// In order of time; at most [`MAX_KNEES`].
     pub knees: Vec<Knee>,
     /// Whether it got there without passing the places between.
@@ -75,13 +95,25 @@ impl Stride {
     }
 
     pub(super) fn write_all(strides: &[Self], writer: &mut BitWriter) {
-        let ends = Lattice::around(strides.iter().map(|stride| stride.end));
+        let has_steps = strides.iter().any(|stride| stride.end.is_step());
+        let is_boxed = |stride: &Self| stride.end.is_step() == has_steps;
+        let ends = Lattice::around(strides.iter().filter(|it| is_boxed(it)).map(|stride| stride.end.point()));
         let offsets = Lattice::around(strides.iter().flat_map(|stride| &stride.knees).map(|knee| knee.offset));
         writer.bits(strides.len() as u64, 7);
+        if writer.flag(has_steps) {
+            for (stride, index) in strides.iter().zip(0..).filter(|(stride, _)| !is_boxed(stride)) {
+                writer.flag(true);
+                writer.bits(index, 6);
+                writer.triple(stride.end.point().into());
+            }
+            writer.flag(false);
+        }
         ends.write(writer);
         offsets.write(writer);
         for stride in strides {
-            ends.write_point(stride.end, writer);
+            if is_boxed(stride) {
+                ends.write_point(stride.end.point(), writer);
+            }
             for knee in &stride.knees {
                 writer.flag(true);
                 writer.bits(knee.share.into(), 4);
@@ -98,10 +130,19 @@ impl Stride {
     }
 
     pub(super) fn read_all(reader: &mut BitReader) -> Result<Vec<Self>, DropReason> {
-        let (count, ends, offsets) = (reader.bits(7)?, Lattice::read(reader)?, Lattice::read(reader)?);
-        let mut strides = Vec::with_capacity(count as usize);
-        for _ in 0..count {
-            let mut stride = Self { end: ends.read_point(reader)?, ..Self::default() };
+        let (count, has_steps, mut newcomers) = (reader.bits(7)?, reader.flag()?, Vec::new());
+        while has_steps && reader.flag()? {
+            newcomers.push((reader.bits(6)?, reader.triple()?));
+        }
+        let (ends, offsets) = (Lattice::read(reader)?, Lattice::read(reader)?);
+        let (mut strides, mut newcomers) = (Vec::with_capacity(count as usize), newcomers.into_iter().peekable());
+        for index in 0..count {
+            let end = match newcomers.next_if(|(at, _)| *at == index) {
+                Some((_, point)) => End::At(point.into()),
+                None if has_steps => End::Step(ends.read_point(reader)?),
+                None => End::At(ends.read_point(reader)?),
+            };
+            let mut stride = Self { end, knees: Vec::new(), is_jump: false, yaw: None };
             while !stride.is_jump && reader.flag()? {
                 match reader.bits(4)? as u8 {
                     0 => stride.is_jump = true,

@@ -59,7 +59,7 @@ impl<'a> Stepper<'a> {
     ) -> Acts {
         let standing = surroundings.tuning;
         let mut tuning = *standing;
-        tuning.height_m = standing.height_in(motion.stance);
+        tuning.height_m = standing.height_m_in(motion.stance);
         let time = riding::carry(&Surroundings { tuning: &tuning, ..surroundings }, motion);
         let surroundings = Surroundings { time, ..surroundings };
 
@@ -75,7 +75,7 @@ impl<'a> Stepper<'a> {
         let was_grounded = motion.grounded;
         let is_forced = status.as_ref().is_some_and(|status| status.forced.is_some());
         motion.stance = stance::choose(&surroundings, motion, &input, sum.is_mounted || is_forced);
-        tuning.height_m = standing.height_in(motion.stance);
+        tuning.height_m = standing.height_m_in(motion.stance);
         if motion.stance == Stance::Crouching {
             tuning.walk_speed_m_s = tuning.crouch_speed_m_s;
             tuning.sprint_speed_m_s = tuning.crouch_speed_m_s;

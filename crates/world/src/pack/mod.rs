@@ -69,6 +69,7 @@ impl Pack {
 
 impl World {
     /// Packs it. The same world always gives the same bytes, wherever its files are.
+    #[doc(hidden)]
     pub fn pack(&self) -> Result<Pack, WorldError> {
         let contents = self.pack_contents();
         let pack = (contents.len() <= MAX_CONTENTS_BYTES).then(|| Pack::seal(&contents));
@@ -88,6 +89,7 @@ impl World {
     }
 
     /// The pack that it was read from, if it was.
+    #[doc(hidden)]
     pub fn pack_id(&self) -> Option<PackId> {
         self.pack
     }

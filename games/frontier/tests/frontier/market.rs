@@ -49,7 +49,7 @@ fn audit(sim: &Sim) -> Result<(), String> {
         (Holder::named("auctions", auction::HOUSE), rows::<auction::Lot>(sim, "auctions", auction::HOUSE, "lots"));
     let count = |purpose| transfers(sim, purpose).count();
     demand("auctions", count("sold") + count("unsold") + lots.len(), count("listing"))?;
-    demand("swords for sale", sim.uniques().filter(|sword| sword.holder == house).count(), lots.len())?;
+    demand("swords for sale", sim.all_uniques().filter(|sword| sword.holder == house).count(), lots.len())?;
     let mut paid_in = BTreeMap::<_, i64>::new();
     for one in transfers(sim, "bid").flat_map(|transfer| &transfer.moves) {
         *paid_in.entry(&one.from).or_default() += one.amount;

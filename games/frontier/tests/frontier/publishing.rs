@@ -27,11 +27,11 @@ fn a_published_number_acts_at_once_and_a_bad_one_changes_nothing() {
     let den = |data| world(&format!("markers = [{{ name = 'wolf', position = [0, 0, 0] }}]\n{data}"));
     let mut game = Harness::strict(Frontier, den(""));
     let ada = game.join("ada");
-    game.publish(den("data.damage.bite = 17")).unwrap();
+    game.publish_world(den("data.damage.bite = 17")).unwrap();
     for (data, cause) in
         [("data.wolf.health = 0", "wolf.health = 0; give 1 to"), ("data.damage.bight = 1", "damage.bight")]
     {
-        let why = game.publish(den(data)).unwrap_err();
+        let why = game.publish_world(den(data)).unwrap_err();
         assert!(why.starts_with("w.toml") && why.contains(cause), "{why}");
     }
     game.command(ada, &Command::Hostile(true));
@@ -52,13 +52,13 @@ fn placed_entities_follow_their_markers_and_keep_their_state() {
     game.command(ada, &Command::Use);
     game.run(ms(300));
 
-    game.publish(world(&(chest("old", 20) + &chest("new", 30)))).unwrap();
+    game.publish_world(world(&(chest("old", 20) + &chest("new", 30)))).unwrap();
     for _ in 0..2 {
         assert_eq!((game.cx().position(old), game.cx().get(old, OPENED)), (Some(Vec3::X * 20.0), Some(1)));
         assert_eq!(game.cx().entities(CHEST).len(), 2);
         game.crash();
     }
-    game.publish(world(&chest("new", 30))).unwrap();
+    game.publish_world(world(&chest("new", 30))).unwrap();
     assert!(game.cx().entities(CHEST).len() == 1 && game.cx().position(old).is_none());
 }
 
@@ -72,7 +72,7 @@ fn havens_entities_and_players_go_through_redrawn_zones_and_a_new_level() {
     let placed = |sim: &Sim| [CHEST, VENDOR].map(|kind| sim.entities(kind));
     let before = placed(&sim);
     for world in variations(&haven()).iter().cycle().skip(1).take(4) {
-        sim.publish(world).unwrap();
+        sim.publish_world(world).unwrap();
         sim.run_until(ms(30_000), |sim| !sim.is_publishing()).unwrap();
         sim.run(ms(10_000)).unwrap();
         assert_eq!(placed(&sim), before);

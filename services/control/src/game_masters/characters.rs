@@ -109,11 +109,11 @@ pub(crate) async fn move_character(
     Err(Status::aborted(format!("character {id} keeps logging in and out; try again")))
 }
 
-pub(crate) async fn remove_character(
+pub(crate) async fn delete_character_by_id(
     control: &Control,
-    request: RemoveCharacterRequest,
-) -> Result<RemoveCharacterResponse, Status> {
+    request: DeleteCharacterByIdRequest,
+) -> Result<DeleteCharacterByIdResponse, Status> {
     let account_id = find_profile(control, request.character_id).await?.account;
     delete_character(control, DeleteCharacterRequest { account_id, character_id: request.character_id }).await?;
-    Ok(RemoveCharacterResponse {})
+    Ok(DeleteCharacterByIdResponse {})
 }

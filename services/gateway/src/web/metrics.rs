@@ -50,7 +50,7 @@ impl WebMetrics {
                 "status",
                 STATUSES,
             ),
-            bytes: metrics.counter("gateway_web_bytes_total", "Bytes of packs that were asked for."),
+            bytes: metrics.counter("gateway_pack_bytes_total", "Bytes of packs that were asked for."),
             flooded: dropped.with_label_values(&["up"]),
             stale: dropped.with_label_values(&["down"]),
             closed: metrics.counters_by::<Fault>(

@@ -63,7 +63,7 @@ pub(super) enum Verb {
         map: String,
     },
     /// Delete a character by its id alone, online or not
-    RemoveCharacter { character: u64 },
+    DeleteCharacterById { character: u64 },
     /// Print all that is stored of a character as JSON, online or not
     ExportCharacter {
         character: u64,
@@ -123,8 +123,8 @@ pub(super) async fn call(remote: &Remote, verb: &Verb, is_json: bool) -> anyhow:
             let request = MoveCharacterRequest { character_id: character, position, map: map.clone() };
             one(admin.move_character(request).await?)
         }
-        Verb::RemoveCharacter { character } => {
-            one(admin.remove_character(RemoveCharacterRequest { character_id: *character }).await?)
+        Verb::DeleteCharacterById { character } => {
+            one(admin.delete_character_by_id(DeleteCharacterByIdRequest { character_id: *character }).await?)
         }
         Verb::ExportCharacter { character, out } => {
             export(remote, *character, out.as_deref()).await?;

@@ -243,13 +243,13 @@ async fn call(
             .create_key(CreateKeyRequest { name: name.clone(), roles: roles.iter().map(|&role| role as i32).collect() })
             .await?),
         Verb::RevokeKey { name } => one(admin.revoke_key(RevokeKeyRequest { name: name.clone() }).await?),
-        Verb::Token { account, character, out, data, wait } => {
+        Verb::Token { account, character, out, data, queue } => {
             let request = IssueTokenRequest {
                 account_id: account.clone(),
                 character_name: character.clone(),
                 must_exist: false,
                 character_data: data.clone(),
-                wait_in_queue: *wait,
+                wait_in_queue: *queue,
             };
             let issued = token::wait_for(remote, request, is_json).await?;
             let mut answer = json!({ "character_id": issued.character_id, "gateway_address": issued.gateway_address });

@@ -29,6 +29,6 @@ pub(super) async fn wait_for(
             say(format_args!("place {place} in the login queue"));
         }
         last_place = place;
-        tokio::time::sleep(Duration::from_secs(answer.ask_again_s.into())).await;
+        tokio::time::sleep(Duration::from_secs(answer.retry_after_s.into())).await;
     }
 }

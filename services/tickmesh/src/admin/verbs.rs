@@ -169,7 +169,7 @@ pub(super) enum Verb {
         data: String,
         /// If the world is full, wait in the login queue and print the place
         #[arg(long)]
-        wait: bool,
+        queue: bool,
     },
     /// List an account's characters
     Characters { account: String },

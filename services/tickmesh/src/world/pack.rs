@@ -39,7 +39,7 @@ pub(super) fn run(PackFlags { world, out, json }: PackFlags, rules: &Rules) -> a
     std::fs::write(&path, pack.bytes()).with_context(|| format!("--out {}", path.display()))?;
     let (hash, bytes, name) = (pack.id().to_string(), pack.bytes().len(), path.display().to_string());
     let line = match json {
-        true => json!({ "pack": hash, "bytes": bytes, "path": name }).to_string(),
+        true => json!({ "pack": hash, "bytes": bytes, "file": name }).to_string(),
         false => format!("{} has {bytes} bytes, and its SHA-256 is {hash}", plain(&name)),
     };
     Ok(writeln!(std::io::stdout(), "{line}")?)

@@ -37,10 +37,10 @@ fn loot(control: &Control, player: &Player, x: i32) -> bool {
     wait("the teleport", || player.position().distance(Vec3::new(x as f32, 0.0, 1.0)) < 0.5);
     player.plays_for(15);
     // After a crash the chest may have told it again of an earlier payment.
-    player.take_game_events();
+    player.take_game_counts();
     player.say(&Command::Use);
     let looted = |event| if let Event::Looted { done } = event { Some(done) } else { None };
-    until("the chest's answer", || player.take_game_events().into_iter().find_map(looted))
+    until("the chest's answer", || player.take_game_counts().into_iter().find_map(looted))
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn questers_survive_kills_and_their_counts_are_reported() {
     let folder = tempfile::tempdir().unwrap();
     let (dev, control) = dev(folder.path(), "--world haven");
     let bots = control.bots(10, "--world haven --script quest");
-    wait("quests", || dev.get("/metrics").1.contains("tickmesh_game_events_total{name=\"quests\"}"));
+    wait("quests", || dev.get("/metrics").1.contains("tickmesh_game_counts_total{name=\"quests\"}"));
     wait("the vendor's gauge", || dev.metric("game_values{name=\"vendor_gold\"}") >= 10.0);
     dev.signal(Signal::SIGKILL);
     assert_eq!(bots.report()["counts"]["chests"], 10);
@@ -202,7 +202,7 @@ fn questers_survive_kills_and_their_counts_are_reported() {
         medals += until("the journal to agree with the ledger", || {
             player.say(&Command::Journal);
             player.plays_for(5);
-            let Some(Event::Journal { quest, bag }) = player.take_game_events().pop() else { return None };
+            let Some(Event::Journal { quest, bag }) = player.take_game_counts().pop() else { return None };
             (bag.get("medals").copied().unwrap_or(0) == i64::from(quest.done)).then_some(quest.done)
         });
     }

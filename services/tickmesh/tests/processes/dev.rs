@@ -91,7 +91,7 @@ fn through_the_lag_proxy_a_changed_address_resumes_the_same_avatar() {
     }
     player.plays_for(30);
     let said = player
-        .take_game_events()
+        .take_game_counts()
         .into_iter()
         .filter_map(|it| if let Event::Said { text, .. } = it { Some(text) } else { None });
     assert_eq!(said.collect::<Vec<_>>(), ["1", "2", "3", "4"]);
@@ -168,7 +168,7 @@ fn after_a_kill_during_trading_totals_hold_and_each_confirmed_trade_is_there_onc
             for (player, other) in players.iter().zip(players.iter().cycle().skip(1)) {
                 let (give, take) = (Goods { item: "gold".into(), amount: 3 }, Goods { item: "gems".into(), amount: 1 });
                 player.say(&Command::Offer { to: EntityId(other.id), give, take });
-                player.take_game_events().into_iter().for_each(|event| match event {
+                player.take_game_counts().into_iter().for_each(|event| match event {
                     Event::Offered(offer) => player.say(&Command::Accept { offer: offer.id }),
                     // After a kill, a player whose last save had a receipt is told again.
                     Event::Settled { key, done: true } => _ = confirmed.insert(format!("'{key}'")),

@@ -74,7 +74,7 @@ fn every_call_but_finding_needs_the_operate_role_and_is_audited() {
         ("unique-items 1", "ListUniqueItems"),
         ("rename-character 1 a", "RenameCharacter"),
         ("move-character 1 0 0 0", "MoveCharacter"),
-        ("remove-character 1", "RemoveCharacter"),
+        ("delete-character-by-id 1", "DeleteCharacterById"),
         ("export-character 1", "ExportCharacter"),
         ("mute 1 1h", "MuteCharacter"),
     ] {
@@ -88,7 +88,7 @@ fn every_call_but_finding_needs_the_operate_role_and_is_audited() {
     with(&read, "find-characters ada").unwrap();
 
     let ada = Player::join(&control, "haven", "ada");
-    with(&operate, &format!("remove-character {}", ada.id)).unwrap();
+    with(&operate, &format!("delete-character-by-id {}", ada.id)).unwrap();
     assert_eq!(ada.goodbye().0, Reason::NoSuchCharacter);
     assert!(control.list("characters ada").is_empty());
     assert_fails(&control, &format!("entity {}", ada.id), &["NotFound"]);
@@ -255,7 +255,7 @@ fn a_mute_waits_for_a_character_that_is_offline_and_zero_ends_it() {
 
     wait("the mute", || {
         chat("before");
-        ada.take_game_events().iter().any(|event| matches!(event, Event::Refused { why } if why.contains("muted")))
+        ada.take_game_counts().iter().any(|event| matches!(event, Event::Refused { why } if why.contains("muted")))
     });
     chat("during");
     control.admin(&format!("mute {id} 0s"));
@@ -263,7 +263,7 @@ fn a_mute_waits_for_a_character_that_is_offline_and_zero_ends_it() {
     let mut heard = Vec::new();
     wait("the end of the mute", || {
         chat("after");
-        for event in bo.take_game_events() {
+        for event in bo.take_game_counts() {
             if let Event::Chat { text, .. } = event {
                 heard.push(text);
             }
@@ -282,7 +282,9 @@ fn wrong_requests_name_their_causes_and_players_text_stays_text() {
     for verb in ["entity 9", "unique-items 9", "rename-character 9 a", "move-character 9 0 0 0", "mute 9 1h"] {
         assert_fails(&control, verb, &["NotFound", "there is no"]);
     }
-    for verb in ["remove-character 9", "export-character 9", "entities a", "command-zone a {}", "unique-item 0123"] {
+    for verb in
+        ["delete-character-by-id 9", "export-character 9", "entities a", "command-zone a {}", "unique-item 0123"]
+    {
         assert_fails(&control, verb, &["NotFound", "there is no"]);
     }
     for (verb, cause) in [

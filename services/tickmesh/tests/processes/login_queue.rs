@@ -50,7 +50,7 @@ fn ask(control: &Control, name: &str) -> IssueTokenResponse {
 fn stand_in_line(control: &Control, names: &[&str]) {
     wait("the places", || {
         let answers: Vec<_> = names.iter().map(|name| ask(control, name)).collect();
-        assert!(answers.iter().all(|it| it.token.is_empty() && it.ask_again_s > 0), "one did not have to wait");
+        assert!(answers.iter().all(|it| it.token.is_empty() && it.retry_after_s > 0), "one did not have to wait");
         answers.iter().map(|it| it.queue_place as usize).eq(1..=names.len())
     });
 }
@@ -150,7 +150,7 @@ fn admin_token_and_bots_wait_for_a_full_zone() {
     let (dev, control) = dev(folder.path(), "--world field --zone-capacity 1");
     let _ada = enter(&control, "ada", &[]);
 
-    let mut waiter = Process::start(&mut control.command("--json token bo bo --wait"));
+    let mut waiter = Process::start(&mut control.command("--json token bo bo --queue"));
     assert_eq!(waiter.logged("queue_place"), 1);
     let flags = "--world field --count 3 --duration 5m --json --queue";
     let bots = Process::start(&mut keyed(&format!("bots --control {} {flags}", control.0)));

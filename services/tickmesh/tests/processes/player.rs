@@ -90,7 +90,7 @@ impl Player {
         _ = self.seat().client.send_command(Delivery::Reliable, serde_json::to_vec(command).unwrap());
     }
 
-    pub(crate) fn take_game_events(&self) -> Vec<tickmesh_frontier::Event> {
+    pub(crate) fn take_game_counts(&self) -> Vec<tickmesh_frontier::Event> {
         let decode = |event| if let Event::Game(json) = event { serde_json::from_slice(&json).ok() } else { None };
         std::mem::take(&mut self.seat().events).into_iter().filter_map(decode).collect()
     }

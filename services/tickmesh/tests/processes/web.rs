@@ -57,7 +57,7 @@ fn an_address_that_has_had_its_share_is_told_when_to_come_back() {
     assert!(
         heads.find(|head| !head.contains(" 200 ")).is_some_and(|it| it.contains(" 429 ") && it.contains("retry-after"))
     );
-    assert!((1e5..2e6).contains(&server.metric("gateway_web_bytes_total")));
+    assert!((1e5..2e6).contains(&server.metric("gateway_pack_bytes_total")));
 
     let _idle: Vec<_> = (0..65).map(|_| TcpStream::connect(&address).unwrap()).collect();
     wait("a refusal", || server.metric("gateway_web_closed_total{reason=\"limit\"}") > 0.0);

@@ -247,7 +247,7 @@ impl<G: Game> Harness<G> {
 
     /// Changes the world as `admin world publish` does, or says why it is refused. It runs ticks until every entity is in
     /// its place.
-    pub fn publish(&mut self, world: World) -> Result<(), String> {
+    pub fn publish_world(&mut self, world: World) -> Result<(), String> {
         self.end_replay();
         let mut world =
             prepare(world, &self.env.rules, self.strictness.is_some()).map_err(|error| error.to_string())?;

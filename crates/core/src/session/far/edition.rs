@@ -21,6 +21,8 @@ pub(super) struct Sort {
 pub(super) struct Masthead {
     pub(super) number: u16,
     pub(super) tick: Tick,
+    /// Of the edition before.
+    pub(super) last_tick: Tick,
     /// Of the page's first edition. An ack of something earlier was of another page.
     pub(super) first_tick: Tick,
     pub(super) sort: Sort,
@@ -35,20 +37,33 @@ pub(super) struct Edition {
     /// For each seat there, when it changed and where it ends.
     changes: Vec<(Tick, usize)>,
     strides: BitWriter,
+    /// The same strides for a client that has the edition before, if they are shorter so.
+    steps: Option<BitWriter>,
+    usual_bits: usize,
 }
 
 impl Edition {
     /// Each seat has its number, and the tick at which it last changed.
-    pub(super) fn new(masthead: Masthead, mut seats: Vec<(usize, Seat, Tick)>, strides: &[Stride]) -> Self {
+    pub(super) fn new(
+        masthead: Masthead,
+        mut seats: Vec<(usize, Seat, Tick)>,
+        strides: &[Stride],
+        steps: &[Stride],
+    ) -> Self {
+        let [strides, steps] = [strides, steps].map(|strides| {
+            let mut writer = BitWriter::default();
+            Page::write_edition(masthead.tick.short(), masthead.sort.platform, strides, &mut writer);
+            writer
+        });
+        let steps = (steps.len_bits() < strides.len_bits()).then_some(steps);
         let mut edition =
-            Self { masthead, seats: BitWriter::default(), changes: Vec::new(), strides: BitWriter::default() };
+            Self { masthead, seats: BitWriter::default(), changes: Vec::new(), strides, steps, usual_bits: 0 };
         seats.sort_by_key(|&(.., since)| std::cmp::Reverse(since));
         for (number, seat, since) in seats {
             seat.write(number, &mut edition.seats);
             edition.changes.push((since, edition.seats.len_bits()));
         }
-        let Masthead { tick, ref sort, .. } = edition.masthead;
-        Page::write_edition(tick.short(), sort.platform, strides, &mut edition.strides);
+        edition.usual_bits = edition.bits(edition.masthead.last_tick);
         edition
     }
 
@@ -60,15 +75,18 @@ impl Edition {
         self.changes.iter().take_while(|(since, _)| *since > acked).last().map_or(0, |(_, end)| *end)
     }
 
+    fn strides(&self, acked: Tick) -> &BitWriter {
+        self.steps.as_ref().filter(|_| acked >= self.masthead.last_tick).unwrap_or(&self.strides)
+    }
+
     /// For a client that has the page as it was at a tick.
     pub(super) fn bits(&self, acked: Tick) -> usize {
-        Page::START_BITS + self.seat_bits(acked) + self.strides.len_bits()
+        Page::START_BITS + self.seat_bits(acked) + self.strides(acked).len_bits()
     }
 
     /// For a client that has the edition before.
     pub(super) fn usual_bits(&self) -> usize {
-        let is_first = self.masthead.tick == self.masthead.first_tick;
-        self.bits(self.masthead.tick - i64::from(!is_first))
+        self.usual_bits
     }
 
     pub(super) fn write(&self, acked: Tick, writer: &mut BitWriter) {
@@ -76,7 +94,8 @@ impl Edition {
         if let end @ 1.. = self.seat_bits(acked) {
             writer.copy(&self.seats, 0..end);
         }
-        writer.copy(&self.strides, 0..self.strides.len_bits());
+        let strides = self.strides(acked);
+        writer.copy(strides, 0..strides.len_bits());
     }
 }
 

@@ -1,7 +1,7 @@
 //! One page: who has which seat, and the making of its editions.
 
-use glam::Vec3;
-use tickmesh_wire::crowd::{MAX_PAGE_BYTES, Member, SEATS, Seat, Stride, to_metres};
+use glam::{IVec3, Vec3};
+use tickmesh_wire::crowd::{End, MAX_PAGE_BYTES, Member, SEATS, Seat, Stride, to_grid, to_metres};
 use tickmesh_wire::schema::KindInfo;
 use tickmesh_wire::{EntityId, Tick};
 use tickmesh_world::Rect;
@@ -40,6 +40,8 @@ struct Chair {
     told: Option<(Seat, Tick)>,
     /// What they are to be told while it has no sitter.
     vacancy: Seat,
+    /// Where the newest edition has its sitter, unless that has come since.
+    end: Option<IVec3>,
 }
 
 pub(super) struct Page {
@@ -57,8 +59,9 @@ pub(super) struct Page {
 
 impl Page {
     pub(super) fn new(number: u16, tick: Tick, sort: Sort, centre: Vec3) -> Self {
-        let masthead = Masthead { number, tick: Tick(0), first_tick: tick, sort, bounds: (centre, centre) };
-        let chairs = (0..SEATS).map(|_| Chair { sitter: None, told: None, vacancy: Seat::Moved }).collect();
+        let masthead =
+            Masthead { number, tick: Tick(0), last_tick: Tick(0), first_tick: tick, sort, bounds: (centre, centre) };
+        let chairs = (0..SEATS).map(|_| Chair { sitter: None, told: None, vacancy: Seat::Moved, end: None }).collect();
         Self { masthead, centre, chairs, sitters: 0, capacity: SEATS, free: SEATS, used_at: tick }
     }
 
@@ -93,6 +96,7 @@ impl Page {
 
     fn vacate(&mut self, number: usize, vacancy: Seat) -> Option<Sitter> {
         self.chairs[number].vacancy = vacancy;
+        self.chairs[number].end = None;
         self.sitters -= 1;
         self.chairs[number].sitter.take()
     }
@@ -119,7 +123,7 @@ impl Page {
                 }
             }
         }
-        self.masthead.tick = press.frame.tick();
+        self.masthead.last_tick = std::mem::replace(&mut self.masthead.tick, press.frame.tick());
         if let Some(&(.., first)) = members.first() {
             let positions = members.iter().map(|&(.., position)| position);
             self.centre = positions.clone().sum::<Vec3>() / members.len() as f32;
@@ -137,6 +141,8 @@ impl Page {
         }
         // They move after this edition, so that their next stride starts where this one ends.
         for (number, _, position) in members {
+            let chair = &mut self.chairs[number];
+            chair.end = chair.sitter.and_then(|sitter| Some(sitter.anchor?.point));
             if (position - self.centre).abs().max_element() > press.spread_m
                 || should_move(position, &self.masthead.sort)
             {
@@ -148,6 +154,14 @@ impl Page {
     }
 
     fn print(&mut self, members: &[(usize, Member, Vec3)], strides: &[Stride]) -> Edition {
+        let step =
+            |(&(number, ..), stride): (&(usize, Member, Vec3), &Stride)| match (self.chairs[number].end, stride.end) {
+                (Some(start), End::At(end)) if !stride.is_jump => {
+                    Stride { end: End::Step(end - start), ..stride.clone() }
+                }
+                _ => stride.clone(),
+            };
+        let steps: Vec<_> = members.iter().zip(strides).map(step).collect();
         let (tick, mut members, mut seats) = (self.masthead.tick, members.iter().peekable(), Vec::new());
         for (number, chair) in self.chairs.iter_mut().enumerate() {
             let member = members.next_if(|(seat, ..)| *seat == number);
@@ -163,7 +177,7 @@ impl Page {
             }
             seats.extend(chair.told.map(|(seat, since)| (number, seat, since)));
         }
-        Edition::new(self.masthead.clone(), seats, strides)
+        Edition::new(self.masthead.clone(), seats, strides, &steps)
     }
 
     fn free_chairs(&mut self, press: &Press) {
@@ -200,7 +214,8 @@ fn follow(sitter: &mut Sitter, sort: &Sort, press: &Press) -> Result<(Member, St
     let recent = sitter.anchor.filter(|anchor| frame.tick() - anchor.tick <= press.period_ticks * 3 / 2);
     let mut stride = strides::fit(track, latest, frame.tick(), recent, press.tolerance_m);
     stride.is_jump = sitter.anchor.is_some_and(|anchor| anchor.warp != latest.warp);
-    sitter.anchor = Some(Anchor { tick: frame.tick(), point: stride.end, warp: latest.warp, platform: sort.platform });
+    let point = to_grid(latest.position_m());
+    sitter.anchor = Some(Anchor { tick: frame.tick(), point, warp: latest.warp, platform: sort.platform });
     let kind = glance.identity.kind;
     let badge = press.kinds.get(usize::from(kind)).map_or(0, |info| info.badge_of(&state.fields));
     Ok((Member { id: sitter.id, kind, stance: latest.stance(), badge }, stride))

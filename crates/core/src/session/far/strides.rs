@@ -4,7 +4,7 @@ use std::f32::consts::{PI, TAU};
 
 use glam::{IVec3, Vec3};
 use tickmesh_wire::Tick;
-use tickmesh_wire::crowd::{Knee, MAX_KNEES, SHARES, Stride, to_grid, to_metres};
+use tickmesh_wire::crowd::{End, Knee, MAX_KNEES, SHARES, Stride, to_grid, to_metres};
 use tickmesh_wire::entity::Transform;
 use tickmesh_wire::motion::Angles;
 
@@ -29,16 +29,16 @@ pub(super) struct Anchor {
 /// The stride that ends in `latest` at a tick. It has turns only if it starts from an anchor.
 pub(super) fn fit(track: &Track, latest: &Transform, tick: Tick, from: Option<Anchor>, tolerance_m: f32) -> Stride {
     let yaw = latest.angles().radians()[0];
-    let mut stride =
-        Stride { end: to_grid(latest.position_m()), yaw: Some(Stride::round_yaw(yaw)), ..Stride::default() };
+    let end = to_grid(latest.position_m());
+    let mut stride = Stride { end: End::At(end), knees: Vec::new(), is_jump: false, yaw: Some(Stride::round_yaw(yaw)) };
     let Some(from) = from else { return stride };
     stride.is_jump = from.warp != latest.warp;
     if stride.is_jump || from.platform != latest.platform() || tick - from.tick < 2 {
         return stride;
     }
-    stride.knees = find_knees(track, from, stride.end, tick - from.tick, tolerance_m);
+    stride.knees = find_knees(track, from, end, tick - from.tick, tolerance_m);
     let heading = Angles::facing(latest.velocity_m_s()).radians()[0];
-    let has_moved = !stride.knees.is_empty() || to_metres(stride.end - from.point).length() >= SHORTEST_HEADING_M;
+    let has_moved = !stride.knees.is_empty() || to_metres(end - from.point).length() >= SHORTEST_HEADING_M;
     if has_moved && latest.is_moving() && ((heading - yaw + PI).rem_euclid(TAU) - PI).abs() < HEADING_TOLERANCE {
         stride.yaw = None;
     }

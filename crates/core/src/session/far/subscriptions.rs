@@ -120,8 +120,10 @@ impl Subscriptions {
     }
 
     pub(crate) fn handle_acked(&mut self, sent: &SentSnapshot) {
-        for (page, tick) in sent.pages() {
-            if let Some(at) = self.find(page) {
+        for (page, place, tick) in sent.pages() {
+            // It is nearly always still there, and a search would miss the cache at every step.
+            let is_there = self.all.get(place).is_some_and(|it| it.page == page);
+            if let Some(at) = if is_there { Some(place) } else { self.find(page) } {
                 self.all[at].acked = self.all[at].acked.max(tick);
             }
         }
@@ -171,7 +173,7 @@ impl Subscriptions {
         {
             edition.write(acked, writer);
             self.all[at].sent = tick;
-            sent.add_page(self.all[at].page);
+            sent.add_page(self.all[at].page, at);
         }
         writer.len_bits() / 8 - start
     }

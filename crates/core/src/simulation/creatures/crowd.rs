@@ -7,6 +7,7 @@ use std::f32::consts::TAU;
 
 use glam::{Vec2, Vec3, Vec3Swizzles};
 use tickmesh_wire::EntityId;
+use tickmesh_wire::motion::Stance;
 use tickmesh_world::character::modifiers::is_rooted;
 
 use super::navigator;
@@ -113,7 +114,7 @@ fn gather(simulation: &mut Simulation) {
         if !spec.is_creature {
             continue;
         }
-        let (position, size) = (entity.position(), spec.info.size_in(&site.world().tuning));
+        let (position, size) = (entity.position(), spec.info.size_in(&site.world().tuning, Stance::Standing));
         let is_held = entity.status.as_ref().is_some_and(|status| is_rooted(status, rules.catalog()));
         let can_yield = entity.mind.is_some() && !is_held && entity.steering.axes == [0; 2];
         if let Some(order) = entity.mind.as_ref().and_then(|mind| mind.intent.order.as_ref()).filter(|_| can_yield)

@@ -131,7 +131,7 @@ impl Navigator {
         refresh(simulation, TILES_PER_QUERY);
     }
 
-    pub(in crate::simulation) fn path_length(
+    pub(in crate::simulation) fn path_length_m(
         simulation: &mut Simulation,
         kind: u16,
         from: Vec3,

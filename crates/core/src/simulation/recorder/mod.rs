@@ -34,8 +34,8 @@ use crate::format::recording::Title;
 use crate::format::ticket::SessionId;
 use crate::format::travel::{Journey, Place};
 use crate::frame::Frame;
-use crate::hosting::catch_panic;
 use crate::hosting::excerpt::{Bookmark, Excerpt, Since};
+use crate::panics::catch_panic;
 use crate::tally::Tally;
 
 /// With more, ghosts and sleepers included, copying them all would make a tick late.

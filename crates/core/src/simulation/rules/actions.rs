@@ -159,7 +159,7 @@ impl<G: Game> Context<'_, G> {
 
     /// Gives a player or a creature a modifier. [`Duration::MAX`] lasts until it is removed. The time counts only while
     /// the character is in the world, and on foot.
-    pub fn modify(&mut self, character: EntityId, modifier: Modifier, duration: Duration) {
+    pub fn add_modifier(&mut self, character: EntityId, modifier: Modifier, duration: Duration) {
         self.change_status(character, StatusChange::Modify(modifier.0.into(), duration));
     }
 
@@ -448,7 +448,7 @@ impl<G: Game> Context<'_, G> {
         self.simulation.affect(entity, Effect::Contact(change));
     }
 
-    /// Adds to a counter of the game's own: the metric `tickmesh_game_events_total`, with this `name`.
+    /// Adds to a counter of the game's own: the metric `tickmesh_game_counts_total`, with this `name`.
     pub fn count(&mut self, name: &'static str, amount: u64) {
         let total = self.simulation.tally.game.entry(name).or_default();
         *total = total.saturating_add(amount);

@@ -24,7 +24,7 @@ use crate::format::entity::{Saved, saved_state};
 use crate::format::ledger::{MAX_NAME_BYTES, Move, is_name};
 use crate::format::payment::Payment;
 use crate::format::storage::MAX_SAVED_BYTES;
-use crate::hosting::catch_panic;
+use crate::panics::catch_panic;
 use crate::simulation::Simulation;
 use crate::simulation::mistakes::{hint, near_miss};
 use crate::simulation::rewind::size_m;

@@ -137,7 +137,7 @@ impl<'a, G: Game> Context<'a, G> {
     pub fn eye(&self, entity: EntityId) -> Option<Vec3> {
         let entity = self.simulation.scene.present(entity)?;
         let tuning = self.simulation.rules.kind(entity.kind).tuning(&self.world().tuning);
-        Some(entity.position() + Vec3::Y * tuning.eye_height_in(entity.motion.stance))
+        Some(entity.position() + Vec3::Y * tuning.eye_height_m_in(entity.motion.stance))
     }
 
     /// Whether nothing solid is between the eyes of two characters.
@@ -153,9 +153,9 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// How far a creature of a kind would walk from one place to another, if it has a way. The search is made at once,
     /// and so gives up after 10,000 rectangles of the mesh.
-    pub fn path_length(&mut self, kind: Kind, from: Vec3, to: Vec3) -> Option<f32> {
+    pub fn path_length_m(&mut self, kind: Kind, from: Vec3, to: Vec3) -> Option<f32> {
         let kind = self.creature_kind(kind)?;
-        Navigator::path_length(self.simulation, kind, from, to)
+        Navigator::path_length_m(self.simulation, kind, from, to)
     }
 
     /// A random place on the ground within a distance of another, to which a creature of a kind can walk straight from
@@ -215,8 +215,8 @@ impl<'a, G: Game> Context<'a, G> {
         contacts.is_some_and(|contacts| self.time() < contacts.standing.muted_until)
     }
 
-    /// Whether an entity is not hidden from a player, however far apart they are.
-    pub fn is_visible_to(&self, entity: EntityId, player: EntityId) -> bool {
+    /// Whether a player may be shown an entity, however far apart they are.
+    pub fn can_see(&self, player: EntityId, entity: EntityId) -> bool {
         let Some(entity) = self.simulation.scene.get(entity) else { return false };
         let own = self.simulation.scene.get(player).and_then(|player| player.audience.as_ref());
         let onlooker = Onlooker { id: player, groups: own.map_or(&[], |own| &own.groups) };

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 use tickmesh_wire::course::Courses;
 use tickmesh_wire::input::Input;
-use tickmesh_wire::motion::Angles;
+use tickmesh_wire::motion::{Angles, Stance};
 use tickmesh_wire::{EntityId, Tick, ZoneId};
 use tickmesh_world::{Hull, Scenery, character};
 
@@ -473,7 +473,7 @@ impl Scene {
         for (_, entity) in &self.entities {
             let spec = self.rules.kind(entity.kind);
             if spec.motor == Motor::Legs {
-                physics.push_by(entity, spec.info.size_in(&self.site.world().tuning));
+                physics.push_by(entity, spec.info.size_in(&self.site.world().tuning, Stance::Standing));
             }
         }
         physics.step(&mut self.entities);

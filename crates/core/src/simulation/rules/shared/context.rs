@@ -198,7 +198,7 @@ impl<'a, A: SharedActor> ActorContext<'a, A> {
     }
 
     /// How many rows a collection has.
-    pub fn rows<T>(&mut self, collection: Collection<T>) -> Result<u64, Refusal> {
+    pub fn row_count<T>(&mut self, collection: Collection<T>) -> Result<u64, Refusal> {
         self.at_least(collection.0, i64::MIN)
     }
 

@@ -7,7 +7,7 @@ use super::{ActorContext, SharedActor, Topic, TopicSpec};
 use crate::format;
 use crate::format::actor::{Address, Body, MAX_MESSAGE_BYTES, Refusal};
 use crate::format::entity::Saved;
-use crate::hosting::catch_panic;
+use crate::panics::catch_panic;
 use crate::simulation::mistakes::hint;
 use crate::simulation::rules::Game;
 
