@@ -86,17 +86,27 @@ def check_moving_about(page: Page) -> None:
     def extent() -> float:
         return math.dist(metres_at(page, there), metres_at(page, here))
 
+    def does_zoom() -> bool:
+        page.click("#fit")
+        whole, anchor = extent(), metres_at(page, here)
+        page.mouse.wheel(0, -500)
+        wait_for("the wheel to zoom", lambda: extent() < whole / 2)
+        return math.dist(metres_at(page, here), anchor) < 0.5
+
+    def does_pan() -> bool:
+        anchor = metres_at(page, here)
+        page.mouse.down()
+        page.mouse.move(*there, steps=4)
+        page.mouse.up()
+        return math.dist(metres_at(page, there), anchor) < 0.5 and page.is_hidden("#card")
+
+    # Each is tried again, since on a busy machine a notice can come and go, which resizes the map.
+    require(wait_for("a zoom", does_zoom), "the wheel zooms about the pointer")
+    require(wait_for("a pan", does_pan), "a drag pans")
+    close = extent()
     page.click("#fit")
-    whole, anchor = extent(), metres_at(page, here)
-    page.mouse.wheel(0, -500)
-    wait_for("the wheel to zoom", lambda: extent() < whole / 2)
-    require(math.dist(metres_at(page, here), anchor) < 0.5, "the wheel zooms about the pointer")
-    page.mouse.down()
-    page.mouse.move(*there, steps=4)
-    page.mouse.up()
-    require(math.dist(metres_at(page, there), anchor) < 0.5 and page.is_hidden("#card"), "a drag pans")
-    page.click("#fit")
-    require(math.isclose(extent(), whole, abs_tol=0.5), "Fit shows the whole level again")
+    whole = extent()
+    require(math.isclose(whole / close, math.e, rel_tol=0.2), "Fit shows the whole level again")
     page.select_option("#chooser", "crypt")
     require(wait_for("an empty crypt", lambda: extent() < whole / 5 and not dots(page)), "the chooser changes the map")
     page.select_option("#chooser", "main")

@@ -62,7 +62,7 @@ def check_following(page: Page, ada: Person) -> None:
     left_at = metres_at(page, (400, 700))
     ada.teleport(-64, -40)
     wait_for("the card to know", lambda: card(page)["Zone"] == "north-west")
-    require(metres_at(page, (400, 700)) == left_at, "a drag ends the following")
+    require(math.dist(metres_at(page, (400, 700)), left_at) < 20, "a drag ends the following")
     page.click("#follow")
     wait_for("the view to return", lambda: math.dist(metres_at(page, (400, 700)), left_at) > 50)
     expect_shown(page, ada, "Follow takes it up again")

@@ -31,26 +31,30 @@ def expect_both_in_view(page: Page, claim: str) -> None:
     require(stage and stage["height"] > 300 and page.evaluate("document.body.scrollWidth") <= 390, claim, stage)
 
 
-def expect_zoom(page: Page, scale: float, claim: str) -> None:
-    """The map has this scale, and the browser has not zoomed the page itself."""
-    wait_for(claim, lambda: math.isclose(pixels_per_metre(page), scale, rel_tol=0.03))
-    require(page.evaluate("visualViewport.scale") == 1, claim)
+def expect_pinch(page: Page, factor: float, claim: str, *steps: list[Point]) -> None:
+    """The touches zoom the fitted map by so much, and the browser does not zoom the page itself."""
+
+    def does_zoom() -> bool:
+        page.tap("#fit")
+        whole = pixels_per_metre(page)
+        touch(page, *steps)
+        return math.isclose(pixels_per_metre(page), whole * factor, rel_tol=0.03)
+
+    require(wait_for(claim, does_zoom) and page.evaluate("visualViewport.scale") == 1, claim)
 
 
 def check_phone(page: Page, ada: Person) -> None:
     """Pinches, taps a dot, and taps a search result."""
     wait_for("players to be drawn", lambda: dots(page))
-    whole = pixels_per_metre(page)
-    touch(page, [(170, 250), (220, 250)], [(150, 250), (240, 250)], [(120, 250), (270, 250)])
-    expect_zoom(page, whole * 3, "spreading two fingers zooms in")
-    touch(page, [(195, 150), (195, 350)], [(195, 200), (195, 300)])
-    expect_zoom(page, whole * 1.5, "closing them zooms out")
+    expect_pinch(page, 3, "spreading two fingers zooms in", [(170, 250), (220, 250)], [(120, 250), (270, 250)])
+    expect_pinch(page, 0.5, "closing them zooms out", [(195, 150), (195, 350)], [(195, 200), (195, 300)])
     require(page.is_hidden("#card"), "a pinch chooses nobody")
     page.tap("#fit")
 
     def tap_lowest_dot() -> bool:
         # That is where the card opens.
-        page.touchscreen.tap(*max((dot for dot in dots(page) if dot[0] < 220), key=lambda dot: dot[1]))
+        beside_buttons = [dot for dot in dots(page) if dot[0] < 220]
+        page.touchscreen.tap(*max(beside_buttons, key=lambda dot: dot[1], default=(195, 250)))
         return page.is_visible("#card")
 
     wait_for("a tap to open the card", tap_lowest_dot)
@@ -65,9 +69,9 @@ def check_phone(page: Page, ada: Person) -> None:
     expect(page.locator("#search")).not_to_be_focused()
     expect_both_in_view(page, "after a tap on a search result, the player and the card are in view")
 
-    whole = pixels_per_metre(page)
-    touch(page, [(60, 120)], [(80, 120)], [(80, 120), (110, 120)], [(20, 120), (260, 120)])
-    expect_zoom(page, whole * 8, "a pinch whose fingers land apart zooms")
+    late_finger: list[list[Point]] = [[(60, 200)], [(80, 200)], [(80, 200), (110, 200)], [(20, 200), (260, 200)]]
+    expect_pinch(page, 8, "a pinch zooms when its second finger is late", *late_finger)
+    expect(page.locator("#follow")).to_have_text("Following")
     ada.teleport(84, 50)
     expect(page.locator("#card")).to_contain_text("south-east")
     expect_both_in_view(page, "after a pinch the view still follows a teleport")

@@ -60,7 +60,7 @@ def ring(page: Page) -> Point | None:
 def pixels_per_metre(page: Page) -> float:
     """Reads the scale bar, once it has been drawn again."""
     read = """async () => {
-      await new Promise(requestAnimationFrame);
+      for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
       const bar = document.getElementById("scale");
       return parseFloat(bar.style.width) / parseFloat(bar.textContent);
     }"""

@@ -1,11 +1,12 @@
 """When something is amiss, the page gives the real cause, and no old figure looks live."""
 
+import json
 import re
 import signal
 import socket
 
-from loopback import Bench, require, stop
-from playwright.sync_api import Page, Route, expect
+from loopback import Bench, get, require, stop
+from playwright.sync_api import Page, expect
 from postgres_server import postgres
 
 from live_map.screen import card, choose
@@ -58,17 +59,30 @@ def check_ban(page: Page, ada: Person) -> None:
     with person(ada.control, ada.name):
         expect_live(page)
         print("ok: they are live again when the player returns")
+        check_short_lists(page, ada.control)
         check_bad_network(page)
+
+
+def check_short_lists(page: Page, control: Control) -> None:
+    """Control's answer is altered, since a silent server's lease soon ends, and 20,000 players are too many."""
+    live = json.loads(get(f"{control.url}map/live"))
+    require(live["unlisted_players"] == 0 and "unreachable_server_ids" in live, "control says what its list lacks")
+    server = card(page)["Server id"]
+    page.route("**/map/live", lambda to: to.fulfill(json=live | {"players": [], "unreachable_server_ids": [server]}))
+    expect_old(page, "Its zone server does not answer", "while a zone server is silent")
+    expect(page.locator("#missing")).to_contain_text(server)
+    page.route("**/map/live", lambda to: to.fulfill(json=live | {"players": [], "unlisted_players": 1234}))
+    expect_old(page, "Not among the players that the map lists", "when the list is cut short")
+    expect(page.locator("#player-count")).to_have_text("1,234")
+    page.unroute("**/map/live")
+    expect_live(page)
 
 
 def check_bad_network(page: Page) -> None:
     """The fault is between the page and control."""
-    held: list[Route] = []
-    page.route("**/map/live", lambda route: held.append(route))
+    page.route("**/map/live", lambda _: None)
     expect_old(page, "No news of this player", "while an answer does not come")
     page.route("**/map/live", lambda route: route.fulfill(status=403, body="<h1>Forbidden</h1>"))
-    for route in held:
-        route.abort()
     expect(page.locator("#notice")).to_contain_text("HTTP 403")
     require(page.is_hidden("#prompt"), "a proxy's refusal is not taken for control's")
     page.unroute("**/map/live")
