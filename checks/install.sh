@@ -86,7 +86,7 @@ read -ra words <<<"${line%%#*}"
 play "$work/from-git/bin/tickmesh" frontier walk
 
 step "From the packages"
-cargo package -q --manifest-path "$repository/Cargo.toml" --workspace --exclude tag --no-verify --locked \
+cargo package -q --manifest-path "$repository/Cargo.toml" --workspace --exclude tag --exclude town --no-verify --locked \
     --target-dir "$work/packed"
 mkdir unpacked
 for package in packed/package/*.crate; do tar -xzf "$package" -C unpacked; done

@@ -1,4 +1,4 @@
-# A whole cluster on one machine, published on loopback only. docs/kubernetes.md shows how to write its .env.
+# A whole cluster on one machine, published on loopback only. docs/compose.md shows how to write its .env.
 name: tickmesh
 
 x-tickmesh: &tickmesh
