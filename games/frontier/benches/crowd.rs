@@ -12,6 +12,10 @@ use tickmesh_core::tally::Count;
 use tickmesh_frontier::{Event, Frontier, SHOOT};
 use tickmesh_lab::{Frame, Inspect, Script, Setup, Sim, Walk};
 
+/// As in the sample's binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const WATCHERS: u32 = 2;
 const MARKSMEN: u32 = 14;
 const WARM_UP: Duration = Duration::from_secs(5);
