@@ -40,6 +40,45 @@ test("the page walks, uses abilities, adds lag, keeps chat as text, and says why
   assert.deepEqual([await page.locator("b, i").count(), page.errors], [0, []]);
 });
 
+test("a chat line sends JSON as a command, and an event that the page does not know is printed as text", async (t) => {
+  const rig = new Rig(t);
+  const { http } = await rig.dev("--world field");
+  const page = await rig.page(`http://${http}/play/?name=Ada`);
+  await page.locator("#notice").waitFor({ state: "hidden" });
+  const lines = page.locator("#lines li");
+  const enter = async (line, answer) => {
+    await page.locator("#draft").fill(line);
+    await page.keyboard.press("Enter");
+    await lines.filter({ hasText: answer }).waitFor();
+  };
+
+  await enter("/join wardens", /^Not sent: what follows \/ must be JSON/);
+  await enter('/{"say":{"text":"hello"}}', /^Ada: hello$/);
+  await enter('/"journal"', /^\{"journal":\{.*"stage":"open"/);
+  await enter('/{"whisper":{"to":9007199254740993,"text":"hi"}}', '{"offline":{"player":"9007199254740993"}}');
+  await enter('/{"chat":{"channel":"world","text":"<b>all</b>"}}', /^\{"chat":\{.*"text":"<b>all<\/b>"/);
+
+  assert.equal(await lines.filter({ hasText: "wardens" }).count(), 0);
+  assert.deepEqual([await page.locator("b").count(), page.errors], [0, []]);
+});
+
+test("the page's chat takes another game's events and ids, and leaves out the sample's frequent events", async () => {
+  const vite = await import(path.join(ROOT, "examples/browser/node_modules/vite/dist/node/index.js"));
+  const { commandOf, describe } = (await vite.runnerImport(path.join(ROOT, "examples/browser/src/chat.ts"))).module;
+
+  assert.equal(describe({ said: { text: "hello" } }), "hello");
+  for (const event of [null, "dawn", 7, [1], { said: "hello" }, { killed: { ghoul: 4 } }]) {
+    assert.equal(describe(event), JSON.stringify(event));
+  }
+  assert.equal(describe({ met: 9007199254740993n }), '{"met":"9007199254740993"}');
+  assert.equal(describe("x".repeat(500)), `"${"x".repeat(159)}…`);
+  for (const name of ["tracer", "attacked", "party"]) assert.equal(describe({ [name]: {} }), undefined);
+
+  assert.deepEqual(commandOf("1/2"), { say: { text: "1/2" } });
+  assert.deepEqual(commandOf("/[7, 1.5, null]"), [7, 1.5, null]);
+  assert.throws(() => commandOf("/"), /must be JSON/);
+});
+
 test("the page is played by touch in another world, and says why it cannot connect", async (t) => {
   const rig = new Rig(t);
   const { http } = await rig.dev(`--world ${ROOT}/examples/worlds/courtyard.toml`);

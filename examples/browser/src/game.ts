@@ -2,11 +2,12 @@
 
 import type { Client, EntityId } from "tickmesh";
 
-export type Command = "use" | { say: { text: string } };
+/** A command may be any JSON, since the player can type one. */
+export type Json = null | boolean | number | bigint | string | Json[] | { [key: string]: Json };
 
-/** An event has just one of these. */
+/** An event that the page knows has just one of these. */
 export interface GameEvent {
-  said?: { name: string; text: string };
+  said?: { name?: string; text: string };
   tracer?: { from: [number, number, number]; to: [number, number, number] };
   bitten?: { by: EntityId };
   killed?: { wolf: EntityId };
@@ -15,10 +16,10 @@ export interface GameEvent {
   refused?: { why: string };
 }
 
-export type Game = Client<Command, GameEvent>;
+export type Game = Client<Json, GameEvent | null>;
 
 /** Before the player has joined, and afterwards, nothing can be sent. */
-export function send(client: Game, command: Command): void {
+export function send(client: Game, command: Json): void {
   if (client.pose && !client.goodbye) client.sendCommand(command);
 }
 

@@ -1,4 +1,5 @@
-import { byId, type Game, type GameEvent, send } from "./game";
+import { commandOf, describe } from "./chat";
+import { byId, type Game, send } from "./game";
 
 const MAX_LINES = 8;
 
@@ -18,7 +19,7 @@ export class Hud {
     });
     byId("chat").onsubmit = (event) => {
       event.preventDefault();
-      if (draft.value.trim()) send(client, { say: { text: draft.value } });
+      if (draft.value.trim()) this.#send(draft.value);
       draft.value = "";
       draft.blur();
     };
@@ -92,6 +93,14 @@ export class Hud {
     return button;
   }
 
+  #send(line: string): void {
+    try {
+      send(this.client, commandOf(line));
+    } catch (error) {
+      this.#print(`Not sent: ${(error as Error).message}.`);
+    }
+  }
+
   #print(text: string | undefined): void {
     if (!text) return;
     const lines = byId("lines");
@@ -101,12 +110,3 @@ export class Hud {
 }
 
 const percent = (share: number): string => `${(100 * share).toFixed(0)}%`;
-
-function describe(event: GameEvent): string | undefined {
-  if (event.said) return `${event.said.name}: ${event.said.text}`;
-  if (event.bitten) return "A wolf bites you.";
-  if (event.killed) return "The wolf is dead. Use it to take its pelt.";
-  if (event.skinned) return "You take the pelt.";
-  if (event.died) return "You have died.";
-  return event.refused?.why;
-}

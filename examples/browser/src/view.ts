@@ -22,10 +22,10 @@ export class View {
     this.#stage = new Stage(canvas);
     this.#crowd = new Crowd(client);
     this.#stage.scene.add(this.#crowd.model);
-    client.on(
-      "game",
-      ({ tracer }) => tracer && this.#flash(new THREE.Vector3(...tracer.from), new THREE.Vector3(...tracer.to)),
-    );
+    client.on("game", (event) => {
+      const { from, to } = event?.tracer ?? {};
+      if (Array.isArray(from) && Array.isArray(to)) this.#flash(new THREE.Vector3(...from), new THREE.Vector3(...to));
+    });
   }
 
   draw(controls: Controls): void {

@@ -1,13 +1,36 @@
-//! The simulated clusters of `docs/testing.md`.
+//! The held input, the publishes and the simulated clusters of `docs/testing.md`.
 
 use std::error::Error;
 use std::time::Duration;
 
-use tickmesh_core::game::World;
+use tickmesh_core::game::{Angles, Buttons, Harness, Input, Vec3, World};
 use tickmesh_frontier::Frontier;
+use tickmesh_frontier::numbers::Numbers;
 use tickmesh_lab::{Cross, Setup, Sim};
 
 use crate::{field_with, join};
+
+#[test]
+fn a_held_input_walks_a_player_forward() {
+    let mut game = Harness::strict(Frontier, field_with(""));
+    let ada = game.join("ada");
+    game.cx().teleport(ada, Vec3::ZERO, None);
+    game.run(Duration::from_secs(1));
+
+    game.hold(ada, Input::new(Buttons::NONE, [0, 127], Angles::default()));
+    game.run(Duration::from_secs(1));
+    game.hold(ada, Input::default());
+
+    let place = game.cx().position(ada).unwrap();
+    assert!(place.z < -1.0, "it is at {place}");
+}
+
+#[test]
+fn a_harness_takes_a_world_from_text() {
+    let mut game = Harness::strict(Frontier, field_with(""));
+    game.publish_world(field_with("data.damage.bite = 17")).unwrap();
+    assert_eq!(game.cx().data::<Numbers>().damage.bite, 17);
+}
 
 #[test]
 fn ten_bots_cross_borders_through_faults() -> Result<(), Box<dyn Error>> {
