@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-/// What each part may use beside `format`, `hosting` and `tally`, and only ever a part that is listed before it.
-const USES: [(&str, &[&str]); 14] = [
+/// What each part may use beside `format`, `panics`, `hosting` and `tally`, and only ever a part that is listed before it.
+const USES: [(&str, &[&str]); 15] = [
     ("format", &[]),
+    ("panics", &[]),
     ("tally", &[]),
     ("hosting", &[]),
     ("frame", &[]),
@@ -50,7 +51,7 @@ fn a_part_uses_only_the_parts_that_it_may() {
     for (part, path, text) in sources() {
         let own = rank(&part).unwrap_or_else(|| panic!("{part} is no known part"));
         for used in text.split("crate::").skip(1).map(first_word).filter(|used| *used != part) {
-            let is_allowed = ["format", "hosting", "tally"].contains(&used) || USES[own].1.contains(&used);
+            let is_allowed = ["format", "panics", "hosting", "tally"].contains(&used) || USES[own].1.contains(&used);
             assert!(is_allowed && rank(used) < Some(own), "{path:?} uses crate::{used}");
         }
     }

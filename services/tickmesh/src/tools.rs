@@ -109,6 +109,11 @@ pub(crate) fn sim(
     }
     bar.finish_and_clear();
     sim.warnings().iter().for_each(|warning| say(format_args!("warning: {}", plain(warning))));
+    if let Some(recording) = sim.failed_replay() {
+        let path = tempfile::Builder::new().prefix("sim-").suffix(".tmrec").tempfile()?.keep()?.1;
+        std::fs::write(&path, recording)?;
+        say(format_args!("`replay {}` runs the zone that differs again", path.display()));
+    }
     outcome?;
     bots::print(&SimReport { seed: run.seed, report: sim.report(), sighting: sim.sighting() }, run.json)?;
     bots::warn_of_absent(&sim.report());

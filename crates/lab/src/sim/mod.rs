@@ -459,6 +459,11 @@ impl Sim {
         self.records.recordings()
     }
 
+    /// The file of the replay that broke the run, if one did.
+    pub fn failed_replay(&self) -> Option<&[u8]> {
+        self.replays.failure()
+    }
+
     /// Breaks things at random for `span`, heals everything, and demands that everyone is back and nothing is lost.
     /// The bots must be set to rejoin.
     pub fn run_with_faults(&mut self, span: Duration) -> Result<(), Broken> {
@@ -584,7 +589,9 @@ impl Sim {
             self.fail(what);
         }
         if self.checks_replays
-            && let Err(what) = self.replays.check(self.processes.awake_zones(self.network.now()), &self.env.rules)
+            && let world = self.world()
+            && let Err(what) =
+                self.replays.check(self.processes.awake_zones(self.network.now()), &world, &self.env.rules)
         {
             self.fail(what);
         }

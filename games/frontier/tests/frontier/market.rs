@@ -98,6 +98,7 @@ fn under_faults_gold_is_conserved_and_each_auction_and_letter_happens_once() {
     let (world, mut totals) = (Arc::new(haven()), [0; 3]);
     let run = |seed| {
         let mut sim = market(&world, seed);
+        sim.checks_replays = seed <= 2;
         survive(&mut sim).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
         let score = sim.report().score;
         [score.sales, score.mails, sim.tally().get(Count::ActorConflicts)]

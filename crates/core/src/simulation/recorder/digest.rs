@@ -96,9 +96,16 @@ pub(crate) struct Digester {
     last_marked: EntityId,
     /// Those with new payments or stored messages.
     payers: BTreeSet<EntityId>,
+    /// How many of the next outputs are from before the keyframe, so that no replay has them.
+    earlier_outputs: usize,
 }
 
 impl Digester {
+    /// For a simulation of which a keyframe has just been taken.
+    pub(super) fn after_keyframe(simulation: &Simulation) -> Self {
+        Self { earlier_outputs: simulation.outputs.len(), ..Self::default() }
+    }
+
     fn add(&mut self, id: EntityId, aspect: usize, hash: u64) -> u8 {
         let hash = mix(mix(id.0, aspect as u64), hash);
         if aspect >= self.aspects.len() {
@@ -114,7 +121,7 @@ impl Digester {
     }
 
     pub(crate) fn note_outputs(&mut self, outputs: &[Output]) {
-        for output in outputs {
+        for output in outputs.iter().skip(std::mem::take(&mut self.earlier_outputs)) {
             let (id, aspect, hash) = match output {
                 Output::Event(id, _, json) | Output::Line(id, json) => (*id, EVENTS, of_bytes(json)),
                 Output::Clamour(announcement) => (NOBODY, EVENTS, of_bytes(&announcement.json)),

@@ -127,7 +127,8 @@ impl Recorded {
             if let Err(why) = catch_panic(|| tape.add_keyframe(simulation, settled)) {
                 return self.fail(format!("a state cannot be copied: {why}"));
             }
-            (self.moves, self.digester) = Default::default();
+            self.moves = Moves::default();
+            self.digester = Digester::after_keyframe(simulation);
         } else if !tape.is_running() {
             return;
         }
