@@ -806,11 +806,11 @@ TickmeshStatus tickmesh_client_connect(const struct TickmeshWorld *world,
 //
 // Any thread. The caller owns `*client`, and frees it with tickmesh_client_free. On failure it is NULL. Keeps no pointer.
 TickmeshStatus tickmesh_client_connect_following(const struct TickmeshWorld *world,
-                                                 const char *cache,
                                                  const uint8_t *token,
                                                  size_t token_length,
                                                  const struct TickmeshOptions *options,
                                                  size_t options_size,
+                                                 const char *cache,
                                                  struct TickmeshClient **client);
 
 // Runs one frame, at any frame rate: receives, predicts and sends. It never blocks. Once the session is over it fails

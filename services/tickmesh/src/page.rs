@@ -40,7 +40,9 @@ struct Guest {
 
 fn advice(folder: &Path, page: &str) -> String {
     if folder == Path::new(SAMPLE_FOLDER) {
-        format!("build the page first, in tickmesh's folder, with `{BUILD_COMMAND}`")
+        format!(
+            "build the page first, in tickmesh's folder, with `{BUILD_COMMAND}`; from elsewhere, give its dist as --page"
+        )
     } else {
         format!("the folder of --page has no {page}")
     }

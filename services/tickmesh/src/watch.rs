@@ -12,6 +12,7 @@ use tickmesh_world::{Pack, World};
 use crate::flags::check_world;
 use crate::log::say;
 use crate::table::plain;
+use crate::world::warn_of_cut_off_places;
 
 /// Polling works with every editor, on every file system, and through a container's mounts.
 const INTERVAL: Duration = Duration::from_millis(50);
@@ -63,7 +64,7 @@ impl Watcher {
         loop {
             self.next_save().await;
             let load = move || {
-                let pack: anyhow::Result<Pack> = self.load().and_then(|world| Ok(world.pack()?));
+                let pack: anyhow::Result<(Pack, World)> = self.load().and_then(|world| Ok((world.pack()?, world)));
                 (self, pack)
             };
             let pack;
@@ -72,13 +73,16 @@ impl Watcher {
                 Err(why) => return say(format_args!("error: the world's files are no longer watched: {why}")),
             };
             let published = match pack {
-                Ok(pack) => replica.publish_save(pack).await,
+                Ok((pack, world)) => replica.publish_save(pack).await.map(|answer| (answer, world)),
                 Err(error) => Err(format!("{error:#}")),
             };
             match published {
-                Ok(answer) if answer.unchanged => say(format_args!("saved: the world is as it was")),
-                Ok(answer) => {
-                    say(format_args!("saved: version {}: {}", answer.number, plain(&answer.changes.join("; "))))
+                Ok((answer, _)) if answer.unchanged => say(format_args!("saved: the world is as it was")),
+                Ok((answer, world)) => {
+                    say(format_args!("saved: version {}: {}", answer.number, plain(&answer.changes.join("; "))));
+                    // It can take seconds, for which neither this save nor the next waits.
+                    let rules = self.rules.clone();
+                    tokio::spawn(in_background(move || warn_of_cut_off_places(world, rules.meshes())));
                 }
                 Err(why) => say(format_args!("error: {}; the running world stays", plain(&why))),
             }

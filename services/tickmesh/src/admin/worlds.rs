@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
 use serde_json::json;
+use tickmesh_nav::Meshes;
 use tickmesh_proto::admin::*;
 use tickmesh_world::{Movement, Pack, World};
 
@@ -15,6 +16,7 @@ use crate::flags::duration;
 use crate::log::say;
 use crate::remote::Remote;
 use crate::table::{self, plain};
+use crate::world::warn_of_cut_off_places;
 
 /// Under control's limit on a message.
 const PIECE_BYTES: usize = 60_000;
@@ -104,7 +106,9 @@ fn pack(source: &Path) -> anyhow::Result<Pack> {
         say(format_args!("warning: {warning}"));
     }
     // A pack keeps its bytes, and so its name, whichever build made it.
-    Ok(if world.pack_id().is_some() { Pack::new(std::fs::read(source)?) } else { world.pack()? })
+    let pack = if world.pack_id().is_some() { Pack::new(std::fs::read(source)?) } else { world.pack()? };
+    warn_of_cut_off_places(world, &Meshes::default());
+    Ok(pack)
 }
 
 async fn upload(remote: &Remote, source: &Path) -> anyhow::Result<String> {
@@ -168,7 +172,11 @@ fn describe(preview: &PublishWorldResponse) -> Vec<String> {
     if preview.unchanged {
         return vec!["The cluster has this world already.".into()];
     }
-    let head = if changes.is_empty() { "Nothing changes but the pack." } else { "What changes:" };
+    let head = if changes.is_empty() {
+        "Nothing that plays changes, but every server loads the pack."
+    } else {
+        "What changes:"
+    };
     let tail =
         format!("{players_turned_away} of {players} players have a client that cannot follow, and get level_mismatch.");
     [head.into()].into_iter().chain(changes.iter().map(|change| format!("  {change}"))).chain([tail]).collect()

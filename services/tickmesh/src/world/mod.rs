@@ -11,7 +11,8 @@ use anyhow::Context;
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tickmesh_core::Rules;
-use tickmesh_nav::reach::Reach;
+use tickmesh_nav::Meshes;
+use tickmesh_nav::reach::{Reach, choose_spawns};
 use tickmesh_world::{Map, World};
 
 use crate::flags::{CacheFlag, load_world, print_cache_warnings};
@@ -91,6 +92,14 @@ fn check(CheckFlags { source, json, picture }: CheckFlags, rules: &Rules) -> any
         writeln!(out, "in {}, {}", plain(&path.display().to_string()), picture::LEGEND)?;
     }
     Ok(())
+}
+
+/// Warns of spawn points and markers that players cannot reach, as `world check` does.
+pub(crate) fn warn_of_cut_off_places(mut world: World, meshes: &Meshes) {
+    choose_spawns(&mut world, meshes);
+    for warning in world.maps.iter().flat_map(|map| Reach::new(map, &world.tuning, meshes).warnings(map)) {
+        say(format_args!("warning: {warning}"));
+    }
 }
 
 fn describe(map: &Map, reach: &Reach, out: &mut impl Write) -> std::io::Result<()> {
