@@ -17,7 +17,7 @@ use tickmesh_frontier::Frontier;
 use tickmesh_wire::{ServerId, ZoneId};
 use tickmesh_world::World;
 
-const WORLD: &str = r#"
+pub(super) const WORLD: &str = r#"
 level.builtin = "field:40"
 zones = [{ name = "west", min = [-20, -20], max = [0, 20] }, { name = "east", min = [0, -20], max = [20, 20] }]
 spawns = [{ position = [-8, 0, 6] }, { position = [-6, 0, 0] }, { position = [3, 0, 0] }]

@@ -6,6 +6,7 @@ mod link_specs;
 mod moved_state;
 mod packs;
 mod recording;
+mod replays;
 mod steps;
 mod to_client;
 mod to_server;
@@ -35,6 +36,8 @@ pub const LINK_SPECS: Target = Target { seeds: link_specs::seeds, body: link_spe
 pub const WORLD_FILES: Target = Target { seeds: world_files::seeds, body: world_files::run, heap_bytes: 1 << 30 };
 /// What a pack holds, under a checksum that is right.
 pub const PACKS: Target = Target { seeds: packs::seeds, body: packs::run, heap_bytes: HEAP_BYTES };
+/// What a recording's blocks hold, under checks that are right.
+pub const REPLAYS: Target = Target { seeds: replays::seeds, body: replays::run, heap_bytes: HEAP_BYTES };
 
 /// One kind of input.
 pub struct Target {

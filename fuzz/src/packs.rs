@@ -4,7 +4,7 @@ use tickmesh_wire::input::{Buttons, Input};
 use tickmesh_wire::motion::Motion;
 use tickmesh_world::{Pack, Surroundings, World, walk};
 
-const WORLD: &str = r#"
+pub(super) const WORLD: &str = r#"
 level.builtin = "field:20"
 zones = [{ name = "west", min = [-10, -10], max = [0, 10] }, { name = "east", min = [0, -10], max = [10, 10] }]
 spawns = [{ position = [-8, 0, 6] }]

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
-use tickmesh_client::{Client, Config, Controls, Delivery, Helm, KindInfo, PathId, Quat, Vec3};
+use tickmesh_client::{Client, Config, Controls, Delivery, Helm, KindInfo, PathId, Quat, Vec3, World};
 use tickmesh_core::Settings;
 use tickmesh_core::cluster::gateway::{Gateway, GatewayConfig};
 use tickmesh_core::cluster::placement::Change;
@@ -84,6 +84,13 @@ pub(super) fn gateway(directory: &Directory) -> Gateway {
     gateway
 }
 
+pub(super) fn config(world: Arc<World>) -> Config {
+    let mut config = Config::new(world);
+    config.crowds = true;
+    config.follows_world = true;
+    config
+}
+
 pub(super) fn address(player: usize, path: PathId) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, (player as u32 * 1_000 + path.0) as u16).into()
 }
@@ -134,10 +141,13 @@ struct Cluster {
 
 impl Cluster {
     fn directory(&self) -> Directory {
+        // So that a few players are a crowd, with all its tiers.
+        let mut settings = Settings::default();
+        settings.crowd_limit = 1;
         let directory = self.store.cluster().directory(
             ENV.world.versions(ENV.rules.movement()),
             ENV.rules.needs(&ENV.world),
-            Settings::default(),
+            settings,
         );
         let servers = self.hosts.keys().map(|&id| (id, id.to_string())).collect();
         Directory { servers, gateways: vec![GATEWAY], ..directory }
@@ -160,7 +170,7 @@ impl Cluster {
         let rng = &mut ChaCha20Rng::seed_from_u64(character.0);
         let ticket = Ticket { character, session: SessionId::random(rng), resume: false, zone };
         let token = ticket.seal(&GATEWAY, self.now, TOKEN_LIFETIME, &ENV.token_key, rng);
-        let client = Client::new(self.now, Config::new(ENV.world.clone()), &token.to_bytes()).unwrap();
+        let client = Client::new(self.now, config(ENV.world.clone()), &token.to_bytes()).unwrap();
         self.players.push((client, Traffic { token, start: self.now, joining: vec![], down: vec![], up: vec![] }));
     }
 

@@ -12,13 +12,16 @@ use tickmesh_wire::MAX_DATAGRAM_BYTES;
 use tickmesh_wire::message::{self, ToServer};
 use tickmesh_wire::netcode::{self, ConnectToken};
 use tickmesh_wire::notice::{Hello, Notice};
+use tickmesh_wire::worlds::WorldNumber;
 
 use super::host::{Entry, Host};
 use super::recording::{GATEWAY, RECORDING, address, commands, gateway};
 use super::steps::{FRAMES, Forger, MESSAGE, PAUSE, PAYLOAD, RAW, TICK, number, step, steps};
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
-    let system = [ToServer::Spent(0), ToServer::Corrections { count: 1, total_mm: 20 }].map(message::Message::System);
+    let system =
+        [ToServer::Spent(0), ToServer::Corrections { count: 1, total_mm: 20 }, ToServer::HasWorld(WorldNumber(1))]
+            .map(message::Message::System);
     let messages = commands().into_iter().map(|json| message::Message::Game(json.into())).chain(system);
     let mut endings: Vec<_> = messages.map(|message| step(MESSAGE, &message.encode())).collect();
     let request =
@@ -59,7 +62,7 @@ pub(super) fn hello() -> Vec<u8> {
         versions: RECORDING.directory.versions,
         path: 1,
         zone: None,
-        capabilities: Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD,
+        capabilities: Capabilities::ABILITIES | Capabilities::FOLLOWS_WORLD | Capabilities::CROWDS,
     })
     .encode()
 }

@@ -9,6 +9,12 @@ use tickmesh_world::{Surroundings, World, walk};
 
 const COURTYARD_TOML: &str = include_str!("../../examples/worlds/courtyard.toml");
 const COURTYARD_OBJ: &str = include_str!("../../examples/worlds/courtyard.obj");
+const COMPRESSED: [&[u8]; 4] = [
+    include_bytes!("../../crates/world/tests/levels/draco.glb"),
+    include_bytes!("../../crates/world/tests/levels/draco-sequential.glb"),
+    include_bytes!("../../crates/world/tests/levels/meshopt.glb"),
+    include_bytes!("../../crates/world/tests/levels/instanced.glb"),
+];
 /// The first byte chooses among these. The last is JSON, a zero byte and a buffer, which are put in a right container.
 const NAMES: [&str; 5] = ["a.toml", "a.obj", "a.gltf", "a.glb", "b.glb"];
 /// Files name other files. An input with any of these could name one outside its folder, and is skipped.
@@ -63,25 +69,33 @@ fn glb(parts: &[u8]) -> Vec<u8> {
     [b"glTF\x02\0\0\0".as_slice(), &(chunks.len() as u32 + 12).to_le_bytes(), &chunks].concat()
 }
 
+/// The inverse of [`glb`].
+fn parts_of(glb: &[u8]) -> Vec<u8> {
+    let (json, rest) = glb[20..].split_at(u32::from_le_bytes(glb[12..16].try_into().unwrap()) as usize);
+    [json, &[0], &rest[8..]].concat()
+}
+
 pub(super) fn seeds() -> Vec<Vec<u8>> {
     let maps = "\n[maps.cave]\ninstanced = true\nspawns = [{ position = [-10, 0, 0] }]\n\
                 level = { path = \"courtyard.obj\", scale = 1.5, up = \"y\" }\n";
     let parts = [gltf(json!({ "byteLength": 60 })), vec![0], BUFFER.clone()].concat();
     let files = [
         (0, [COURTYARD_TOML, maps].concat().into_bytes()),
-        (0, "level.builtin = \"field:20\"\n".into()),
+        (0, super::packs::WORLD.into()),
         (1, COURTYARD_OBJ.into()),
         (2, gltf(json!({ "byteLength": 60, "uri": "square.bin" }))),
         (3, glb(&parts)),
         (4, parts),
     ];
-    files.map(|(name, bytes)| [vec![name], bytes].concat()).into()
+    let compressed = COMPRESSED.map(|file| (4, parts_of(file)));
+    files.into_iter().chain(compressed).map(|(name, bytes)| [vec![name], bytes].concat()).collect()
 }
 
 pub(super) fn run(input: &[u8]) -> bool {
     let Some((&choice, bytes)) = input.split_first() else { return false };
     let name = NAMES[usize::from(choice) % NAMES.len()];
-    if name != "a.obj" && WAYS_OUT.iter().any(|way| bytes.windows(way.len()).any(|window| window == *way)) {
+    let text = if name == "b.glb" { bytes.split(|&byte| byte == 0).next().unwrap_or_default() } else { bytes };
+    if name != "a.obj" && WAYS_OUT.iter().any(|way| text.windows(way.len()).any(|window| window == *way)) {
         return false;
     }
     let (folder, bytes) = (tempfile::tempdir().unwrap(), if name == "b.glb" { &glb(bytes) } else { bytes });

@@ -90,3 +90,8 @@ fn a_world_file_is_refused_or_can_be_walked_in() {
 fn a_pack_is_refused_or_can_be_walked_in() {
     survives(&targets::PACKS, 3_000, damage);
 }
+
+#[test]
+fn a_recording_is_refused_or_replays() {
+    survives(&targets::REPLAYS, 300, damage);
+}

@@ -81,3 +81,15 @@ pub(crate) fn read_blocks(mut rest: Bytes) -> Result<Vec<(Sort, Bytes)>, String>
     }
     Ok(blocks)
 }
+
+/// The sort and the contents of each block of a file, for fuzzing.
+pub fn blocks_of(file: Bytes) -> Result<Vec<(u8, Vec<u8>)>, String> {
+    let blocks = read_blocks(file.slice(SIGNATURE.len()..))?;
+    Ok(blocks.into_iter().map(|(sort, contents)| (sort as u8, contents.into())).collect())
+}
+
+/// The inverse of that.
+pub fn file_of(blocks: &[(u8, Vec<u8>)]) -> Bytes {
+    let blocks = blocks.iter().filter_map(|(sort, contents)| Some(block(Sort::from_repr(*sort)?, contents)));
+    Vec::from_iter([Bytes::from_static(SIGNATURE)].into_iter().chain(blocks)).concat().into()
+}
