@@ -2,6 +2,7 @@
 """What recording costs, and whether a real cluster's recordings replay. Usage: recording.py [CASE...]"""
 
 import json
+import statistics
 import subprocess
 import sys
 import time
@@ -32,27 +33,36 @@ def replay(binary: str, file: Path) -> Json:
 
 
 def cost() -> None:
-    """One zone of 1,000 players, with recording off and on in turn."""
+    """One zone of 1,000 players, with recording off and on in turn.
+
+    The machine's speed drifts by more than recording costs, so the gateway, whose work stays the same, is the yardstick.
+    """
     with cluster("field") as site:
         site.admin("settings", "--recording-mib", "0", "--max-parts", "1")
-        zone, name = site.live("zone")[0], site.admin("zones")["zones"][0]["name"]
+        zone, gateway, name = site.live("zone")[0], site.live("gateway")[0], site.admin("zones")["zones"][0]["name"]
         with site.bots(1000, observers=0):
             time.sleep(8)
-            empty_kib, costs = resident_kib(zone.process.pid), {0: list[float](), 24: list[float]()}
-            for mib, span_s in [(0, 15), (24, 21), (0, 15), (24, 21), (0, 15), (24, 82)]:
+            empty_kib, ratios = resident_kib(zone.process.pid), {0: list[float](), 24: list[float]()}
+            for mib, span_s in [(0, 10), (24, 21)] * 5 + [(0, 10), (24, 82)]:
                 site.admin("settings", "--recording-mib", str(mib))
-                before = Sample(zone)
+                samples = Sample(zone), Sample(gateway)
                 time.sleep(span_s)
-                window = Window(before, Sample(zone))
-                costs[mib].append(round(window.cpu_us() / window.gain("zone_player_ticks_total"), 2))
-                print(f"{mib} MiB for {span_s} s: {window.gain('zone_late_ticks_total'):.0f} late ticks", flush=True)
+                window, yardstick = Window(samples[0], Sample(zone)), Window(samples[1], Sample(gateway))
+                ratios[mib].append(window.cpu_us() / yardstick.cpu_us())
+                print(
+                    f"{mib} MiB for {span_s} s: {window.cpu_us() / window.gain('zone_player_ticks_total'):.2f} µs a player-tick, "
+                    f"{ratios[mib][-1]:.3f} times the gateway's CPU, {window.gain('zone_late_ticks_total'):.0f} late ticks",
+                    flush=True,
+                )
             grown_mib, before = (resident_kib(zone.process.pid) - empty_kib) / 1024, Sample(zone)
             file = record(site, name)
             time.sleep(1)
             late = Window(before, Sample(zone)).gain("zone_late_ticks_total")
         report = replay(site.rig.binary, file)
+        off, on = (statistics.median(ratios[mib]) for mib in ratios)
         print(
-            f"A player-tick takes {costs[0]} µs without recording and {costs[24]} with it. Memory grew by {grown_mib:.0f} MiB. "
+            f"Recording adds {on / off - 1:.1%} to the zone server's CPU, and {(on - off) / (1 + off):.1%} to that of both. "
+            f"Memory grew by {grown_mib:.0f} MiB. "
             f"Fetching {file.stat().st_size / 2**20:.1f} MiB made {late:.0f} ticks late. Its {report['ticks']} ticks replay at "
             f"{report['ticks'] / 30 / report['seconds']:.1f} times real time, with {report['mismatches']} mismatches."
         )

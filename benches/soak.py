@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from faults import Faults
-from rig import CheckError, Cluster, Json, Service, cluster, get, psql, resident_kib, wait_for
+from publisher import Publisher
+from rig import CheckError, Cluster, Json, Service, Setup, cluster, get, psql, resident_kib, wait_for
 
 # Each visitor stays for 0.5 to 1.5 times this.
 STAY_S = 30
@@ -25,6 +26,7 @@ MIDDLE, LATE = (0.4, 0.6), (0.8, 1.0)
 SLACK_SHARE, SLACK_MIB, SLACK_FILES = 0.1, 4, 8
 
 # One statement, so that it sees one moment. Each row is a violation. A purse is 1,000 gold and 100 gems.
+# The chest pays 100 gold, and the quest 25.
 AUDIT = """
 WITH history AS (
     SELECT holder, item, sum(gain) AS amount
@@ -35,10 +37,14 @@ SELECT format('%s has %s %s, and by its history %s', holder, b.amount, item, h.a
 FROM balances b FULL JOIN history h USING (holder, item)
 WHERE coalesce(b.amount, 0) <> coalesce(h.amount, 0) OR b.amount < 0
 UNION ALL
-SELECT format('there are %s %s, and the purses held %s', held, item, issued)
-FROM (VALUES ('gold', 1000), ('gems', 100)) AS purse (item, amount),
-    LATERAL (SELECT coalesce(sum(b.amount), 0) AS held FROM balances b WHERE b.item = purse.item) AS b,
-    LATERAL (SELECT purse.amount * count(*) AS issued FROM characters JOIN transfers ON key = 'purse:' || id) AS t
+SELECT format('there are %s %s, and purses and rewards held %s', held, item, issued)
+FROM (VALUES ('gold', 1000, 100, 25), ('gems', 100, 0, 0)) AS source (item, purse, chest, quest),
+    LATERAL (SELECT coalesce(sum(b.amount), 0) AS held FROM balances b WHERE b.item = source.item) AS b,
+    LATERAL (SELECT purse * count(*) AS purses FROM characters JOIN transfers ON key = 'purse:' || id) AS p,
+    LATERAL (
+        SELECT purses + chest * count(*) FILTER (WHERE key LIKE 'chest:%') + quest * count(*) FILTER (WHERE key LIKE 'quest:%')
+        AS issued FROM transfers WHERE committed = 1
+    ) AS t
 WHERE held <> issued
 UNION ALL
 SELECT format('transfer %s has %s moves, and committed = %s', key, coalesce(moves, 0), committed)
@@ -91,10 +97,19 @@ class Play:
     scripts: str
     # The keys of the report that must not be zero.
     results: tuple[str, ...]
+    # Whether worlds are published and zones split meanwhile.
+    changes: bool = False
 
 
 FRONTIER = Play("frontier", "trade,cross,duel,trade,cross,brawl,fly", ("handoffs", "hits", "trades"))
 MARKET = Play("haven", "market", ("handoffs", "sales", "mails"))
+HAVEN = Play(
+    "haven",
+    "quest,abilities,skirmish,ride,hunt,market,flock",
+    ("handoffs", "quests", "abilities", "ridden_ticks", "kills", "sales", "mails", "world_changes"),
+    changes=True,
+)
+PLAYS = {"frontier": FRONTIER, "market": MARKET, "haven": HAVEN}
 
 
 @dataclass
@@ -109,7 +124,7 @@ class Crowd:
     def start(self, site: Cluster, play: Play, limit_s: int) -> subprocess.Popen[bytes]:
         """Lets them play. With a stay, a bot also logs in again after a lost session."""
         flags = {"count": self.count, "seed": self.seed, "duration": f"{limit_s}s", "stay": f"{self.stay_s}s"}
-        return site.rig.tickmesh(self.name, "bots", script=play.scripts, **flags)
+        return site.rig.tickmesh(self.name, "bots", script=play.scripts, world="server", **flags)
 
     def accounts(self) -> set[str]:
         """As `bots` names them."""
@@ -150,11 +165,13 @@ def sessions(site: Cluster) -> dict[str, str]:
     return dict(row.split("|") for row in rows.splitlines())
 
 
-def torment(site: Cluster, faults: Faults, length_s: float) -> tuple[dict[str, list[Sample]], int]:
+def torment(site: Cluster, faults: Faults, length_s: float, publisher: Publisher | None) -> tuple[dict[str, list[Sample]], int]:
     """Runs the faults. Returns the samples of the spared processes, and how often the ledger was audited."""
     samples, audits = defaultdict[str, list[Sample]](list), 0
     while faults.steps or faults.elapsed_s() < length_s:
         faults.advance()
+        if publisher:
+            publisher.advance()
         for service in faults.spared:
             pid, share = service.process.pid, faults.elapsed_s() / length_s
             samples[service.verb].append(Sample(share, resident_kib(pid) / 1024, len(os.listdir(f"/proc/{pid}/fd"))))
@@ -205,7 +222,7 @@ def log_in_again(site: Cluster, crowds: list[Crowd]) -> None:
     """Fails unless every character can play at the first try."""
     for crowd in crowds:
         name = f"{crowd.name}-again"
-        bots = site.rig.tickmesh(name, "bots", count=crowd.count, seed=crowd.seed, duration="10s")
+        bots = site.rig.tickmesh(name, "bots", count=crowd.count, seed=crowd.seed, duration="10s", world="server")
         report = site.report(name, bots)
         if report["connected"] != crowd.count or report["goodbyes"]:
             raise CheckError(f"{report['connected']} of {crowd.count} {crowd.name} got in again: {report['goodbyes']}")
@@ -219,14 +236,22 @@ def check_play(site: Cluster, play: Play, reports: list[Json], bots: int) -> int
     stored = number(site, "SELECT count(*) FROM transfers WHERE key LIKE 'trade:%' AND committed = 1")
     if (told := sum(report["trades"] for report in reports)) > stored:
         raise CheckError(f"bots were told of {told} trades, and the ledger has {stored}")
-    if (gold := number(site, "SELECT sum(amount) FROM balances WHERE item = 'gold'")) != 1000 * bots:
-        raise CheckError(f"{bots} characters have {gold} gold, and each was given 1000")
+    if (purses := number(site, "SELECT count(*) FROM transfers WHERE key LIKE 'purse:%' AND committed = 1")) != bots:
+        raise CheckError(f"{bots} characters were given {purses} purses")
     if panics := gauge(site.live("zone"), "zone_zone_panics_total"):
         raise CheckError(f"zones panicked {panics:.0f} times")
     # That count is lost with each server that is killed or terminated, and its log is not.
     if "panicked" in (site.rig.folder / "zone.log").read_text(errors="replace"):
         raise CheckError("the zone servers' log tells of a panic")
     return stored
+
+
+def check_changes(site: Cluster, publisher: Publisher) -> None:
+    """Fails unless worlds were published and zones were split."""
+    parts = sum("/" in zone["name"] for zone in site.admin("zones")["zones"])
+    print(f"\n{publisher.done} of {publisher.tries} publishes succeeded, and splits have added {parts} parts.")
+    if not publisher.done or not parts:
+        raise CheckError("the run shows too little")
 
 
 def check_market(site: Cluster) -> None:
@@ -259,15 +284,19 @@ def soak(play: Play, length_s: float, bots: int, seed: int) -> None:
     limit_s = int(length_s) + 360
     visitors = Crowd("visitors", bots - bots // 5, 2 * seed, STAY_S)
     residents = Crowd("residents", bots // 5, 2 * seed + 1, 2 * limit_s)
-    with cluster(play.world, zones=3, gateways=2, controls=2, limit_s=limit_s) as site:
+    with cluster(play.world, zones=3, gateways=2, controls=2, limit_s=limit_s, setup=Setup(has_web=True)) as site:
+        site.admin("settings", "--split-players", str(bots // 8 if play.changes else 0))
         things = gauge(site.live("zone"), "zone_entities")
         processes = {crowd.name: crowd.start(site, play, limit_s) for crowd in [visitors, residents]}
         wait_for("the bots", lambda: site.total("zone_logins_total") >= bots, 60)
         faults = Faults(site, seed, length_s)
-        samples, audits = torment(site, faults, length_s)
+        publisher = Publisher(site) if play.changes else None
+        samples, audits = torment(site, faults, length_s, publisher)
 
         wait_for("every process to be ready", lambda: all(get(f"http://{it.http}/readyz") for it in faults.places))
         await_play(site, visitors, residents)
+        if publisher:
+            check_changes(site, publisher)
         for process in processes.values():
             process.send_signal(signal.SIGINT)
         reports = [site.report(name, process) for name, process in processes.items()]
@@ -284,7 +313,7 @@ def soak(play: Play, length_s: float, bots: int, seed: int) -> None:
         keys = ["connected", *play.results, "resumes", "disconnects", "max_snapshot_gap_ms"]
         results = " | ".join(key.capitalize() for key in play.results)
         print(f"| Bots | Count | {results} | Resumes | Sessions lost | Longest gap, ms |")
-        print("|---" * 8 + "|")
+        print("|---" * (1 + len(keys)) + "|")
         for name, report in zip(processes, reports, strict=True):
             print(f"| {name} |", *(f"{report[key]} |" for key in keys))
         check_growth(samples)
@@ -301,12 +330,12 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30, help="how long the faults go on (default: 30)")
     parser.add_argument("--bots", type=int, default=500, help="how many bots (default: 500)")
     parser.add_argument("--seed", type=int, default=secrets.randbits(31), help="of the faults (default: random)")
-    parser.add_argument("--market", action="store_true", help="play the script market in haven")
+    parser.add_argument("--play", choices=PLAYS, default="haven", help="what the bots do (default: haven)")
     flags = parser.parse_args()
     if not (0.75 <= flags.minutes <= 10_000 and flags.bots >= 20 and 0 <= flags.seed < 2**63):
         parser.error("give 0.75 to 10000 minutes, at least 20 bots, and a seed from 0 to 2^63 - 1")
     print(f"{flags.minutes:g} minutes with {flags.bots} bots and --seed {flags.seed}", flush=True)
-    soak(MARKET if flags.market else FRONTIER, 60 * flags.minutes, flags.bots, flags.seed)
+    soak(PLAYS[flags.play], 60 * flags.minutes, flags.bots, flags.seed)
 
 
 if __name__ == "__main__":
