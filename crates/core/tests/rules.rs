@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tickmesh_core::Rules;
 use tickmesh_core::game::*;
 
 const BOX: Kind = Kind("box");
@@ -278,4 +279,41 @@ fn what_an_earlier_build_exported_is_imported_with_its_timers_or_refused_with_th
     assert_eq!((new.cx().get(ada_again, HEARD), new.cx().get(chest, PAID)), (Some(vec![7]), Some(3)));
     assert_eq!(Harness::strict(Shop::<2>, world("box")).import(&ada), Err("too old".into()));
     assert!(new.import(b"nonsense").unwrap_err().contains("no exported entity"));
+}
+
+#[test]
+fn a_new_characters_state_takes_at_most_256_kib_and_its_summary_16() {
+    /// A character's data is the length of its state, and its summary is all of that.
+    struct Wordy;
+
+    impl Game for Wordy {
+        type State = String;
+        type Command = ();
+        type Event = ();
+        type Message = ();
+
+        fn kinds(&self) -> Vec<KindSpec> {
+            vec![KindSpec::character(Kind("player"))]
+        }
+
+        fn new_character(&self, _: &str, data: &CharacterData) -> Result<String, String> {
+            Ok("x".repeat(data.read()?))
+        }
+
+        fn summary(&self, state: &Self::State) -> impl Serialize {
+            state.clone()
+        }
+    }
+
+    let rules = Rules::new(Wordy).unwrap();
+    let create = |letters: usize| rules.new_character("ada", &letters.to_string());
+    let size = |letters: usize| create(letters).map(|state| state.unwrap().len());
+    let most = (256 << 10) - (size(100_000).unwrap() - 100_000);
+    assert_eq!(size(most), Ok(256 << 10));
+    assert_eq!(size(most + 1).unwrap_err(), "its state takes 262145 bytes, and the limit is 262144");
+
+    // As JSON, it has two quotation marks too.
+    let summary = |letters: usize| rules.summary(None, create(letters).unwrap().as_deref());
+    assert_eq!(summary(16_382).unwrap().len(), 16 << 10);
+    assert_eq!(summary(16_383).unwrap_err(), "it takes 16385 bytes, and the limit is 16384");
 }

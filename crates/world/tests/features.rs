@@ -1,11 +1,13 @@
 //! Platforms, water, ladders and crouching, and the abilities that move a character.
 
+mod folder;
 mod stage;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use folder::Folder;
 use rand::RngExt;
 use stage::{RATES, any_input, feet, press, seeded, towards};
 use tickmesh_wire::ability::{Ability, AbilitySpec, Catalog, Status};
@@ -269,5 +271,54 @@ fn a_wrong_platform_or_volume_is_refused_with_its_line_and_cause() {
     ] {
         let error = parse(&text).err().unwrap_or_else(|| panic!("it was taken: {text}"));
         assert!(error.starts_with(&format!("test.toml:{line}:")) && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn platforms_and_volumes_are_taken_at_each_limit_and_refused_past_it() {
+    let lift = |name: u32, size: [f32; 3], stops: &str, rest: &str| {
+        format!("[[platforms]]\nname = 'lift {name}'\nsize = {size:?}\nstops = [{stops}]\n{rest}\n")
+    };
+    let (small, one_stop) = ([2.0, 1.0, 2.0], "{ position = [0, 0, 0] }");
+    let lifts = |count: u32| (0..count).map(|name| lift(name, small, one_stop, "")).collect::<String>();
+    let stops = |count: u32| {
+        let stops: String = (0..count).map(|number| format!("{{ position = [{}, 0, 0] }},", number % 2)).collect();
+        lift(0, small, &stops, "speed_m_s = 30")
+    };
+    let side = |side_m: f32| lift(0, [side_m, 1.0, 2.0], one_stop, "");
+    let turn = |size: [f32; 3], deg_s: i32| lift(0, size, one_stop, &format!("turn_deg_s = {deg_s}"));
+    let wait = |wait_s: u32| lift(0, small, &format!("{{ position = [0, 0, 0], wait_s = {wait_s} }}"), "");
+    let volume = |sort: &str, side_m: f32| format!("[[{sort}]]\nmin = [0, 5, 0]\nmax = [1, {}, 1]\n", 5.0 + side_m);
+    for ([within, past], cause) in [
+        ([256, 257].map(lifts), "too many platforms: a map has at most 256"),
+        ([256, 257].map(stops), "has 257 stops; give 1 to 256"),
+        ([200.0, 200.5].map(side), "a part of size is 200.5; give a number from 0.05 to 200"),
+        ([360, 361].map(|deg_s| turn(small, deg_s)), "turn_deg_s is 361; give a number from -360 to 360"),
+        ([-360, -361].map(|deg_s| turn(small, deg_s)), "turn_deg_s is -361"),
+        // Its corners are 10 m out, where 30 m/s is 171.9° a second.
+        ([171, 172].map(|deg_s| turn([12.0, 1.0, 16.0], deg_s)), "turn_deg_s is 172; give a number from -171 to 171"),
+        ([86_400, 86_401].map(wait), "wait_s is 86401; give a number from 0 to 86400"),
+        ([1_024, 1_025].map(|count| volume("ladders", 1.0).repeat(count)), "one too many: a map has at most 1024"),
+        ([0.1, 0.09].map(|side_m| volume("ladders", side_m)), "at least 0.1 m past min"),
+        ([0.1, 0.09].map(|side_m| volume("water", side_m)), "at least 0.1 m past min"),
+    ] {
+        assert_eq!(parse(&within).err(), None, "{cause}");
+        let error = parse(&past).err().unwrap_or_default();
+        assert!(error.contains(cause), "{cause}: {error}");
+    }
+}
+
+#[test]
+fn a_platforms_mesh_reaches_at_most_200_metres_and_any_other_mesh_30() {
+    let folder = Folder::new();
+    let ferry = "platforms = [{ name = 'it', mesh = { path = 'it.obj' }, stops = [{ position = [0, 0, 0] }] }]";
+    let write_mesh = |m: u32| folder.write("it.obj", format!("v -{m} 0 0\nv 0 0 {m}\nv {m} 0 0\nf 1 2 3\n"));
+    for (user, limit_m) in [(ferry, 200), ("meshes.it = { path = 'it.obj' }", 30)] {
+        let text = format!("level.builtin = 'field:100'\n{user}");
+        write_mesh(limit_m);
+        folder.load("w.toml", &text);
+        write_mesh(limit_m + 1);
+        let cause = format!("\"it\" reaches {} m from its origin, and the limit is {limit_m} m", limit_m + 1);
+        folder.refuses("w.toml", &text, &[":2:", &cause]);
     }
 }

@@ -83,3 +83,20 @@ fn an_area_is_turned_by_its_facing() {
     let is_in = |x, z| world.maps[0].area_at("lane", Vec3::new(x, 0.0, z)).is_some();
     assert_eq!([is_in(-5.0, -5.0), is_in(5.0, -5.0), is_in(0.0, -9.0)], [true, false, false]);
 }
+
+#[test]
+fn a_spread_and_a_facing_are_taken_at_their_limits_and_refused_past_them() {
+    let marker = "[[markers]]\nname = 'chest'\nposition = [0, 0, 0]";
+    let area = "[[areas]]\nname = 'bog'\nmin = [0, 0, 0]\nmax = [1, 1, 1]";
+    for (table, key, limit, past) in [
+        (marker, "spread_m", 8_000, 8_001),
+        (marker, "yaw_deg", 360, 361),
+        (marker, "yaw_deg", -360, -361),
+        (area, "yaw_deg", 360, 361),
+        (area, "yaw_deg", -360, -361),
+    ] {
+        assert_eq!(parse(&format!("{table}\n{key} = {limit}")).err(), None);
+        let error = parse(&format!("{table}\n{key} = {past}")).unwrap_err();
+        assert!(error.starts_with(&format!("isle.toml:2: {key} is {past}; give a number from")), "{error}");
+    }
+}

@@ -148,3 +148,23 @@ fn the_changes_between_two_worlds_are_named() {
     ];
     assert_eq!(after.changes_from(&before), expected);
 }
+
+#[test]
+fn game_data_from_several_files_takes_at_most_16_mib_in_all() {
+    let (folder, text) = (Folder::new(), "level.builtin = 'field'\ndata_files = ['a.json', 'b.json']");
+    let write = |name: &str, letters: usize| folder.write(name, format!("\"{}\"", "x".repeat(letters)));
+    let room = (8 << 20) - r#"{"a":"","b":""}"#.len();
+    write("a.json", 8 << 20);
+    write("b.json", room);
+    assert_eq!(folder.load("w.toml", text).data.to_json().len(), 16 << 20);
+    write("b.json", room + 1);
+    folder.refuses("w.toml", text, &["the game data", "over 16 MiB as JSON"]);
+}
+
+#[test]
+fn a_sentence_of_changes_has_eight_names_and_counts_the_rest() {
+    let with_tables = |count: u32| parse(&(0..count).map(|name| format!("data.{name} = 0\n")).collect::<String>());
+    let eight = r#"data added: "0", "1", "2", "3", "4", "5", "6", "7""#;
+    assert_eq!(with_tables(8).changes_from(&parse("")), [eight]);
+    assert_eq!(with_tables(9).changes_from(&parse("")), [format!("{eight} and 1 more")]);
+}

@@ -172,3 +172,31 @@ fn a_sleeper_that_is_put_in_an_area_or_taken_out_of_it_is_told_so() {
     game.run_ticks(2);
     assert_eq!(game.told(dog), ["in a", "out a"]);
 }
+
+#[test]
+fn a_creature_senses_no_farther_than_the_view_radius() {
+    // A dog is declared to sense 10 m.
+    for (view_radius_m, distance_m, is_sensed) in [(6, 5.9, true), (6, 6.1, false), (7, 6.1, true)] {
+        let mut game = Harness::strict(Den, field(60, &format!("view_radius_m = {view_radius_m}")));
+        let ada = game.player_at(at(distance_m, 0.0));
+        let dog = game.put(DOG, at(0.0, 0.0));
+        game.run(secs(1));
+        assert_eq!(game.cx().sensed(dog).contains(&ada), is_sensed, "{distance_m} m of {view_radius_m}");
+    }
+}
+
+#[test]
+fn of_257_that_are_due_to_respawn_together_one_is_a_tick_late() {
+    let markers = "markers = [{ name = 'ore', position = [0, 0, 0], count = 257, spread_m = 20 }]";
+    let mut game = Harness::strict(Den, field(60, markers));
+    for ore in game.cx().entities(ORE) {
+        game.cx().despawn(ore);
+    }
+    let mut counts = Vec::new();
+    for _ in 0..160 {
+        game.run_ticks(1);
+        counts.push(game.cx().entities(ORE).len());
+    }
+    counts.retain(|&count| count > 0);
+    assert_eq!(counts[..2], [256, 257]);
+}

@@ -255,3 +255,19 @@ fn a_collider_that_moves_all_the_time_keeps_no_door_from_opening() {
     }
     assert_eq!(game.told(dog), ["arrived"]);
 }
+
+#[test]
+fn a_query_gives_up_after_10_000_rectangles_on_a_way_that_an_order_still_finds() {
+    // Each post cuts the ground into several rectangles, and the way round the wall is so long that all are tried.
+    let post = |number: u16| {
+        let [x, z] = [number % 75, number / 75].map(|index| f32::from(index) * 1.5 - 59.0);
+        block([x, 0.0, z], [x + 0.2, 3.0, z + 0.2])
+    };
+    let wall = block([55.0, 0.0, -60.0], [55.2, 3.0, 55.0]);
+    let mut game = Harness::strict(Den, level(&[ground(60.0), wall, (0..75 * 79).flat_map(post).collect()]));
+    assert!(game.cx().path_length_m(DOG, at(54.0, 50.0), at(57.0, 50.0)).is_some());
+
+    let (from, to) = (at(54.0, -58.0), at(57.0, -58.0));
+    assert_eq!(game.cx().path_length_m(DOG, from, to), None);
+    assert!(game.trip(DOG, from, to).has_arrived);
+}

@@ -2,4 +2,5 @@
 
 mod actors;
 mod hall;
+mod limits;
 mod talk;

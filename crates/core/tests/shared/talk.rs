@@ -74,3 +74,17 @@ fn no_crowd_of_speakers_gets_more_than_4_kib_a_second_through_a_topic() {
     assert_eq!(outcomes.iter().filter(|&outcome| *outcome == Err(Refusal::Busy)).count(), 150 - heard);
     assert!(matches!(say(&mut game, ada, &"x".repeat(2_048)), Err(Refusal::Invalid(_))));
 }
+
+#[test]
+fn a_player_who_ignores_a_257th_hears_the_first_again() {
+    let (mut game, [ada, bo, cy]) = start();
+    for other in [bo].into_iter().chain((1_000..1_255).map(EntityId)) {
+        game.cx().ignore(ada, other, true);
+    }
+    say(&mut game, bo, "one").unwrap();
+    game.cx().ignore(ada, cy, true);
+    say(&mut game, bo, "two").unwrap();
+    say(&mut game, cy, "three").unwrap();
+    game.run(secs(1));
+    assert_eq!(game.events(ada), ["two"]);
+}

@@ -9,7 +9,7 @@ use tickmesh_core::session::Relief;
 use tickmesh_core::tally::Count;
 use tickmesh_lab::{Inspect, Setup, Sim};
 
-use crate::siege::{Command, Event, SHOOT, SOLDIER, Siege};
+use crate::siege::{Command, Event, SHOOT, SOLDIER, Siege, TEAM};
 use crate::world::*;
 
 const HALVES: &str =
@@ -394,4 +394,31 @@ fn a_crowd_is_whole_again_after_faults() {
     sim.pass(secs(6));
     sim.wait(secs(2), |sim| sim.entities(SOLDIER).len() == 41);
     assert!((0..6).all(|bot| sim.client(bot).figures().count() == 46 && !in_tier(&sim, bot, Tier::Far).is_empty()));
+}
+
+#[test]
+fn a_badge_is_kept_within_0_to_65_535_and_its_field_keeps_its_value() {
+    let mut sim = plain(200, 8, "");
+    let bot = muster(&mut sim, "", 200);
+    let mut farthest: Vec<_> = sim.client(bot).figures().collect();
+    farthest.sort_by(|a, b| b.pose.position.length().total_cmp(&a.pose.position.length()));
+    for (figure, (team, badge)) in farthest.into_iter().zip([(65_535, 65_535), (65_536, 65_535), (-1, 0)]) {
+        order(&mut sim, bot, Command::Team(figure.id, team));
+        sim.pass(secs(2));
+        let far = figures(&sim, bot)[&figure.id];
+        assert_eq!((far.tier, far.badge), (Tier::Far, badge), "{team}");
+        order(&mut sim, bot, Command::Keep(figure.id));
+        sim.wait(secs(2), |sim| sim.client(bot).entity(figure.id).and_then(|it| it.get(TEAM)) == Some(team));
+    }
+}
+
+#[test]
+fn prominent_entities_past_512_count_towards_the_crowd_limit() {
+    let mut sim = plain(140, 8, "");
+    let bot = muster(&mut sim, "", 600);
+    order(&mut sim, bot, Command::RaiseAll);
+    sim.wait(secs(10), |sim| in_tier(sim, bot, Tier::Near).len() > 512);
+    sim.pass(secs(2));
+    let near = in_tier(&sim, bot, Tier::Near).len();
+    assert!(near.abs_diff(512 + 8) <= 4, "{near} are near");
 }

@@ -158,3 +158,58 @@ fn a_far_entity_that_is_larger_than_a_snapshot_still_gets_its_turns_in_a_crowd()
         assert_eq!(sim.sees(bot, THING.0).len(), 120);
     }
 }
+
+#[test]
+fn a_projectiles_radius_gravity_and_lifetime_have_ranges() {
+    let arrow = |&(radius_m, gravity_m_s2, lifetime_ms): &(f32, f32, u64)| {
+        KindSpec::projectile(THING, Ballistics::new(radius_m, gravity_m_s2, ms(lifetime_ms)))
+    };
+    let values: (&[_], &[_]) = (
+        &[(0.0, -200.0, 100), (10.0, 200.0, 60_000)],
+        &[
+            (-0.01, 0.0, 100),
+            (10.01, 0.0, 100),
+            (0.0, -200.1, 100),
+            (0.0, 200.1, 100),
+            (0.0, 0.0, 99),
+            (0.0, 0.0, 60_001),
+        ],
+    );
+    assert_limit(arrow, values, "a radius of 0 to 10 m, gravity of -200 to 200 m/s², and a lifetime of 0.1 to 60 s");
+}
+
+#[test]
+fn a_solid_has_1_to_64_boxes_within_30_metres() {
+    // With a depth of 10 m, the far corner is 30 m away.
+    let wall = |&(count, depth_m): &(usize, f32)| {
+        KindSpec::solid(THING, Solid::Boxes(vec![(Vec3::ZERO, Vec3::new(20.0, 20.0, depth_m)); count]))
+    };
+    let boxes: (&[_], &[_]) = (&[(1, 10.0), (64, 10.0)], &[(0, 10.0), (65, 10.0), (1, 10.01)]);
+    assert_limit(wall, boxes, "1 to 64 boxes within 30 m");
+}
+
+#[test]
+fn a_badge_is_a_bool_or_an_integer_that_everyone_is_told_of() {
+    const FLAG: Field<bool> = Field::new("flag");
+    const TEAM: Field<i64> = Field::new("team");
+    const TITLE: Field<String> = Field::new("title");
+    let bare = || prop(THING, 0, 0);
+    let badges: (&[_], &[_]) = (
+        &[bare().field(FLAG, false).badge(FLAG), bare().field(TEAM, 0).badge(TEAM)],
+        &[bare().field(TITLE, String::new()).badge(TITLE), bare().owner_field(TEAM, 0).badge(TEAM), bare().badge(TEAM)],
+    );
+    assert_limit(KindSpec::clone, badges, "has a badge that is no bool or integer");
+}
+
+#[test]
+fn a_creatures_size_its_senses_and_a_spawners_delay_have_ranges() {
+    let sized = |&(radius_m, height_m): &(f32, f32)| KindSpec::creature(THING).size(radius_m, height_m);
+    let sizes: (&[_], &[_]) = (&[(0.1, 0.2), (4.0, 20.0)], &[(0.099, 1.0), (4.01, 20.0), (1.0, 1.99), (1.0, 20.01)]);
+    assert_limit(sized, sizes, "a radius of 0.1 to 4 m, and a height from twice that to 20 m");
+
+    let ranges_m: (&[f32], &[f32]) = (&[0.01], &[0.0, -1.0]);
+    assert_limit(|&range_m| KindSpec::creature(THING).senses(range_m), ranges_m, "give a distance over 0");
+
+    let delays_ms: (&[u64], &[u64]) = (&[1_000], &[999]);
+    assert_limit(|&delay_ms| prop(THING, 0, 0).placed().respawns(ms(delay_ms)), delays_ms, "a delay of 1 s or more");
+}

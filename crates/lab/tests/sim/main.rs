@@ -7,6 +7,7 @@ mod delivery;
 mod elastic;
 mod faults;
 mod handoff;
+mod limits_abilities;
 mod limits_game;
 mod limits_play;
 mod netcode;

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tickmesh_client::{Client, Config, Event, Reason, Vec3, World};
+use tickmesh_core::format::worlds::{Pending, Version};
 use tickmesh_core::game::Destination;
 use tickmesh_lab::{Inspect, Sim, variations};
 use tickmesh_wire::EntityId;
-use tickmesh_world::{Level, Triangle, cuboid};
+use tickmesh_world::{Level, Movement, Triangle, cuboid};
 
 use crate::probe::{CRATE, Command, WALKER};
 use crate::world::*;
@@ -347,4 +348,56 @@ fn publishes_among_random_faults_end_on_one_version() {
         world_changes += sim.report().world_changes;
     }
     assert!(world_changes > 50, "hardly anything was published");
+}
+
+/// A world that differs from the others only in its game data.
+fn edition(number: u32) -> World {
+    parse(&format!("spawns = [{{ position = [0, 0, 0] }}]\ndata.edition = {number}"))
+}
+
+#[test]
+fn the_history_keeps_the_last_32_versions() {
+    let mut sim = start(edition(1));
+    sim.pass(secs(3));
+    for number in 2..=33 {
+        sim.publish_world(&edition(number)).unwrap();
+        sim.wait(secs(30), |sim| !sim.is_publishing());
+    }
+    let publications = sim.store().publications();
+    assert_eq!(Vec::from_iter(publications.history.iter().map(|it| it.number)), Vec::from_iter(2..=33));
+    assert_eq!(publications.packs().len(), 32);
+}
+
+#[test]
+fn a_version_that_a_server_has_not_loaded_in_15_minutes_is_given_up() {
+    let mut sim = start(edition(1));
+    sim.pass(secs(3));
+    sim.publish_world(&edition(2)).unwrap();
+    // The simulator goes no further, so no server loads it.
+    let (publications, cluster) = (sim.store().publications(), sim.store().cluster());
+    let deadline = publications.pending.as_ref().unwrap().version.at + secs(15 * 60);
+    assert!(publications.advance(deadline, cluster).is_none());
+
+    let (after, _) = publications.advance(deadline + ms(1), cluster).unwrap();
+    assert!(after.pending.is_none() && after.history == publications.history);
+    assert!(after.failure.is_some_and(|(_, why)| why.contains("did not load it in time")));
+}
+
+#[test]
+fn a_version_has_40_sentences_of_changes_and_counts_the_rest() {
+    let with_spawns_moved = |count: u32| {
+        let map = |number: u32| {
+            let spawns = format!("[{{ position = [{}, 0, 0] }}]", u8::from(number < count));
+            format!("[maps.isle{number}]\nlevel.builtin = 'field:10'\nspawns = {spawns}\n")
+        };
+        parse(&(0..42).map(map).collect::<String>())
+    };
+    let before = with_spawns_moved(0);
+    for (count, rest) in [(40, vec![]), (42, vec!["and 2 more changes"])] {
+        let world = with_spawns_moved(count);
+        let version = Version::new(secs(0), &world, &world.pack().unwrap(), &Movement::default());
+        let changes = Pending::new(&before, &world, version, secs(0)).unwrap().version.changes;
+        assert!(changes[..40].iter().all(|change| change.contains("the spawn points change")), "{changes:?}");
+        assert_eq!(changes[40..].to_vec(), rest);
+    }
 }

@@ -26,6 +26,7 @@ const DARTS: Darts = Darts { points: 1, is_mended: false };
 enum Command {
     Score,
     Report,
+    ReportFor(String),
     Crash,
     ReadAGlobal,
     ReadASetsOrder,
@@ -46,6 +47,7 @@ impl Game for Darts {
         let points = match command {
             Command::Score => self.points,
             Command::Report => return cx.record("a cheat"),
+            Command::ReportFor(cause) => return cx.record(&cause),
             Command::Crash => return assert!(self.is_mended, "as planted"),
             Command::ReadAGlobal => GLOBAL.fetch_add(1, Ordering::Relaxed),
             Command::ReadASetsOrder => {
@@ -168,6 +170,7 @@ fn the_simulator_finds_rules_that_read_a_global_or_a_hash_sets_order() {
         order(&mut sim, bot, command);
         let outcome = sim.run(secs(2));
         assert_eq!(outcome.as_ref().is_err_and(|broken| broken.to_string().contains("score")), is_found, "{outcome:?}");
+        assert_eq!(sim.failed_replay().is_some_and(|file| file.starts_with(b"tickmesh recording")), is_found);
     }
 }
 
@@ -230,4 +233,14 @@ fn a_recording_keeps_to_its_size_and_says_why_there_is_none() {
     (0..9).for_each(|_| sim.say(bot, probe::Command::Beacons(vec![at(25.0, 25.0); 1_000])));
     sim.pass(secs(25));
     assert!(sim.record(zone).unwrap_err().contains("over 8192 entities"));
+}
+
+#[test]
+fn a_cause_past_300_bytes_is_cut_at_a_character() {
+    for (cause, kept_bytes) in [("x".repeat(300), 300), ("x".repeat(301), 300), ("x".repeat(299) + "é", 299)] {
+        let (mut sim, bot) = darts();
+        play(&mut sim, bot, Command::ReportFor(cause));
+        let (replay, _) = replay(DARTS, &sim.recordings()[0]).unwrap();
+        assert_eq!(replay.cause(), format!("the rules asked for it: {}", "x".repeat(kept_bytes)));
+    }
 }

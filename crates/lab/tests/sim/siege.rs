@@ -24,6 +24,7 @@ pub(crate) enum Command {
     Show(EntityId, Visibility),
     Join(Group),
     Raise(EntityId),
+    RaiseAll,
     Keep(EntityId),
     Teleport(Vec3),
     /// An unreliable announcement at each of these places, which names its place.
@@ -63,6 +64,11 @@ impl Game for Siege {
             Command::Show(soldier, visibility) => assert!(cx.set_visibility(soldier, visibility)),
             Command::Join(group) => assert!(cx.set_member(player, group, true)),
             Command::Raise(soldier) => assert!(cx.set_prominent(soldier, true)),
+            Command::RaiseAll => {
+                for soldier in cx.entities(SOLDIER) {
+                    assert!(cx.set_prominent(soldier, true));
+                }
+            }
             Command::Keep(soldier) => assert!(cx.keep_in_view(player, soldier, true)),
             Command::Teleport(place) => cx.teleport(player, place, None),
             Command::Shout(places) => {

@@ -61,7 +61,8 @@ impl Source<'_> {
         for entry in entries {
             let min = Vec3::from_array(self.place(entry.span(), "min", &entry.get_ref().min)?);
             let max = Vec3::from_array(self.place(entry.span(), "max", &entry.get_ref().max)?);
-            if (max - min).min_element() < MIN_VOLUME_SIDE_M {
+            // 5.1 less 5 is under 0.1 in these numbers.
+            if (max - min).min_element() < MIN_VOLUME_SIDE_M - 0.001 {
                 let problem = format!("this {sort} needs max at least {MIN_VOLUME_SIDE_M} m past min on every axis");
                 return Err(self.error(entry.span(), problem));
             }

@@ -108,3 +108,33 @@ fn every_flag_has_a_variable_and_help_shows_no_secret() {
     }
     assert!(run(&mut tickmesh("completions bash")).unwrap().contains("move-zone"));
 }
+
+#[test]
+fn settings_and_public_urls_are_taken_at_their_limits_and_refused_past_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = |bytes: usize| format!("{:x<bytes$}", "http://127.0.0.1/");
+    let bad_url = "URL of at most 200 bytes with no query";
+    for (flag, cause) in [
+        ("--max-parts 0".to_owned(), "parts is 0; give 1 to 64"),
+        ("--max-parts 65".into(), "parts is 65; give 1 to 64"),
+        ("--split-players 50001".into(), "split at is 50001; give 0 to 50000"),
+        ("--recording-mib 1025".into(), "MiB is 1025; give 0 to 1024"),
+        ("--crowd-kbit-s 1001".into(), "kbit/s is 1001; give 0 to 1000"),
+        ("--world-capacity 1000001".into(), "capacity is 1000001; give 0 to 1000000"),
+        (format!("--public-web {}", url(201)), bad_url),
+        (format!("--public-packs {}", url(201)), bad_url),
+        (format!("--public-web {}?a=1", url(20)), bad_url),
+        (format!("--public-packs {}?a=1", url(20)), bad_url),
+    ] {
+        let mut command = keyed(&format!("dev --world field:40 --udp {ANY} --grpc {ANY} --http {ANY} {flag}"));
+        let mut refused = Process::start(command.current_dir(folder.path()));
+        assert!(!refused.exit().success(), "{flag}");
+        wait(cause, || refused.log().contains(cause));
+    }
+
+    let most = "--max-parts 64 --split-players 50000 --recording-mib 1024 --crowd-kbit-s 1000 --world-capacity 1000000";
+    let longest = url(200);
+    let (_dev, control) =
+        dev(folder.path(), &format!("--world field:40 {most} --public-web {longest} --public-packs {longest}"));
+    wait("the gateway's URL", || control.admin("world status")["servers"].to_string().contains(&longest));
+}

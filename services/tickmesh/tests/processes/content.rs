@@ -234,3 +234,19 @@ fn wrong_properties_and_script_arguments_end_a_run_with_the_cause() {
     );
     assert!(run(&mut tickmesh("--version")).unwrap().contains("(frontier "));
 }
+
+#[test]
+fn a_check_lists_100_causes_and_counts_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    dev(folder.path(), "--world field:40").0.terminate();
+    // Each row is one small number in MessagePack, which its cause quotes.
+    let numbers = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 102)";
+    let rows = "INSERT INTO entities (id, saved) SELECT (1 << 50) + n, CAST(char(n) AS BLOB) FROM numbers";
+    sql(&format!("sqlite:{}", folder.path().join("tickmesh.sqlite").display()), &format!("{numbers} {rows}"));
+
+    let check = tickmesh("data check --world field:40 --json --data").arg(folder.path()).output().unwrap();
+    let verdict: Value = serde_json::from_slice(&check.stdout).unwrap();
+    let errors = verdict["errors"].as_object().unwrap();
+    assert_eq!(errors.keys().filter(|cause| cause.contains("does not decode")).count(), 100, "{verdict}");
+    assert!(errors["other causes"]["count"] == 2 && verdict["unreadable"] == 102, "{verdict}");
+}

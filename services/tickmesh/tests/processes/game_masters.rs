@@ -380,3 +380,29 @@ fn a_command_for_an_actor_waits_in_the_database_while_no_zone_server_runs() {
     assert_eq!(parse(&control.admin("actor guild wolves")["state"])["motto"], "late");
     assert!(is_at(&Player::join(&control, "haven", "ada"), -10.0, -12.0));
 }
+
+#[test]
+fn a_refusals_reason_the_characters_of_a_name_and_an_exports_items_are_cut_at_their_limits() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_dev, control) = dev(folder.path(), "--world haven");
+    control.settle();
+    // The game's reason quotes the command.
+    let refusal = control.try_admin(&format!("command-zone north-west \"{}\"", "x".repeat(2_000))).unwrap_err();
+    let reason = refusal.split_once("the game refuses the command: ").and_then(|(_, rest)| rest.split_once("..."));
+    assert_eq!(reason.map(|(kept, _)| kept.len()), Some(1_024), "{refusal}");
+
+    let create =
+        |number: u32| control.admin(&format!("create-character account{number} ada"))["character"]["id"].take();
+    let ids: Vec<_> = (0..17).map(create).collect();
+    assert_eq!(control.list("find-characters ada").len(), 16);
+
+    let (id, database) = (&ids[0], format!("sqlite:{}", folder.path().join("tickmesh.sqlite").display()));
+    for (first, last, has_more) in [(1, 10_000, false), (10_001, 10_001, true)] {
+        let numbers = format!("numbers (n) AS (SELECT {first} UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})");
+        let items = format!("SELECT printf('%016x', n), 'sword', 'character:{id}', '0', 1 FROM numbers");
+        sql(&database, &format!("WITH RECURSIVE {numbers} INSERT INTO uniques {items}"));
+        let document = control.admin(&format!("export-character {id}"));
+        assert_eq!(document["unique_items"].as_array().unwrap().len(), 10_000);
+        assert_eq!(document["has_more_unique_items"], has_more);
+    }
+}

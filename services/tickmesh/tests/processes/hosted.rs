@@ -223,3 +223,19 @@ fn a_panic_writes_a_file_that_repeats_it_and_a_folder_that_cannot_be_written_sto
     assert!(replay.panic().is_some_and(|it| it.was_recorded && it.is_repeated && it.message == "as planted"));
     hosted.process.stop.cancel();
 }
+
+#[test]
+fn an_eleventh_recording_removes_the_oldest_of_its_own_sort() {
+    let hosted = Hosted::start(&Arc::new(World::load("field").unwrap()), Brittle(mpsc::channel().0));
+    let folder = hosted.folder.path().join("recordings");
+    let old = |sort: &str, number: u8| folder.join(format!("{sort}-1999-{number}.tmrec"));
+    std::fs::create_dir_all(&folder).unwrap();
+    for sort in ["asked", "panic"] {
+        (0..10).for_each(|number| std::fs::write(old(sort, number), "").unwrap());
+    }
+    wait("a panic's file in place of the oldest", || {
+        !old("panic", 0).exists() && folder.read_dir().unwrap().count() == 20
+    });
+    assert!(old("panic", 9).exists() && (0..10).all(|number| old("asked", number).exists()));
+    hosted.process.stop.cancel();
+}

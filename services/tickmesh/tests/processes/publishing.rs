@@ -7,6 +7,8 @@ use serde_json::Value;
 use tickmesh::client::{Config, Event, Reason};
 use tickmesh_proto::admin::UploadWorldRequest;
 use tickmesh_proto::admin::admin_service_client::AdminServiceClient;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Code;
 
 use crate::harness::*;
 use crate::player::{Player, token};
@@ -202,4 +204,48 @@ fn the_secret_is_changed_in_three_rounds_with_nobody_noticing() {
     let mut stale = start(3, (SECRET, None));
     assert!(!stale.exit().success());
     wait("the reason", || stale.log().contains("TICKMESH_SECRET"));
+}
+
+#[test]
+fn a_publish_waits_10_minutes_at_most_with_a_note_of_200_bytes_and_gives_20_warnings() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_server, control) = dev(&folder.path().join("data"), "--world field:40");
+    let world = write_world(folder.path(), 1, 0.0, "markers = [{ name = 'chset', position = [0, 0, 0], count = 21 }]");
+    let preview = |flags: &str| control.try_admin(&format!("world publish {world} --dry-run {flags}"));
+    let note = |bytes: usize| format!("--note {}", "x".repeat(bytes));
+
+    let warnings = preview(&format!("--wait 10m {}", note(200))).unwrap()["warnings"].to_string();
+    assert_eq!(warnings.matches("did you mean").count(), 20, "{warnings}");
+    for (flags, cause) in [
+        ("--wait 600001ms".into(), "wait_ms is 600001; give at most 600000"),
+        (note(201), "note has 201 bytes; give 0 to 200"),
+    ] {
+        let why = preview(&flags).unwrap_err();
+        assert!(why.contains("InvalidArgument") && why.contains(cause), "{why}");
+    }
+}
+
+#[test]
+fn of_three_uploads_at_once_one_is_refused_as_unavailable() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_server, control) = dev(folder.path(), "--world field:40");
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let (mut senders, mut uploads) = (Vec::new(), tokio::task::JoinSet::new());
+        for _ in 0..3 {
+            let (sender, pieces) = tokio::sync::mpsc::channel::<UploadWorldRequest>(1);
+            let mut request = tonic::Request::new(ReceiverStream::new(pieces));
+            request.metadata_mut().insert("authorization", format!("Bearer {KEY}").parse().unwrap());
+            let mut client = AdminServiceClient::connect(control.0.clone()).await.unwrap();
+            uploads.spawn(async move { client.upload_world(request).await.unwrap_err() });
+            senders.push(sender);
+        }
+        let refusal = uploads.join_next().await.unwrap().unwrap();
+        assert!(refusal.code() == Code::Unavailable && refusal.message().contains("two other worlds"), "{refusal}");
+
+        // The other two are read to their ends, and have nothing in them.
+        drop(senders);
+        for status in uploads.join_all().await {
+            assert!(status.message().contains("cut short"), "{status}");
+        }
+    });
 }

@@ -229,3 +229,48 @@ fn dev_says_that_its_page_is_missing_and_then_serves_it_and_logs_guests_in() {
     let token = BASE64_STANDARD.decode(log_in("localhost", "application/json").1).unwrap();
     Player::connect("field:40", (token, 0)).plays();
 }
+
+#[test]
+fn a_websocket_is_closed_past_1_000_stray_pings_and_pongs_or_2_000_dropped_datagrams() {
+    // Frames with their masks. Only the datagram has a byte in it.
+    const PING: &[u8] = &[0x89, 0x80, 0, 0, 0, 0];
+    const PONG: &[u8] = &[0x8a, 0x80, 0, 0, 0, 0];
+    const DATAGRAM: &[u8] = &[0x82, 0x81, 0, 0, 0, 0, 0];
+    let folder = tempfile::tempdir().unwrap();
+    let (server, _) = dev(folder.path(), "--world field:40");
+    // Another 600 drops are forgiven each second, so the flood goes well past its limit.
+    for (frame, within, more, reason) in [(PONG, 999, 1, "malformed"), (DATAGRAM, 2_000, 4_000, "flood")] {
+        let (mut stream, _) = upgrade(&server, "http://localhost");
+        let mut answer = [0; 2];
+        stream.write_all(&[frame.repeat(within), PING.to_vec()].concat()).unwrap();
+        stream.read_exact(&mut answer).unwrap();
+        assert_eq!(answer, [0x8a, 0], "it still answers a ping");
+
+        // It may be closed before all is written.
+        _ = stream.write_all(&frame.repeat(more));
+        ends(stream);
+        wait(reason, || closed(&server, reason) == 1.0);
+    }
+    assert!(server.metric("gateway_tunnel_dropped_total{direction=\"up\"}") > 2_000.0);
+}
+
+#[test]
+fn a_quic_client_waits_for_its_17th_unidirectional_stream() {
+    let folder = tempfile::tempdir().unwrap();
+    let (server, control) = dev(folder.path(), "--world field:40");
+    let address = web_address(&control);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let hashes = address.certificate_hashes().iter().map(|&hash| Sha256Digest::new(hash));
+        let config = wtransport::ClientConfig::builder().with_bind_default().with_server_certificate_hashes(hashes);
+        let config = config.build().quic_config().clone();
+        let gateway = server.text("public_web").trim_start_matches("http://").parse().unwrap();
+        let endpoint = wtransport::quinn::Endpoint::client(ANY.parse().unwrap()).unwrap();
+        let connection = endpoint.connect_with(config, gateway, "localhost").unwrap().await.unwrap();
+        // A stream that the gateway allows opens at once, with no round trip.
+        let mut streams = Vec::new();
+        while let Ok(stream) = tokio::time::timeout(Duration::ZERO, connection.open_uni()).await {
+            streams.push(stream.unwrap());
+        }
+        assert_eq!(streams.len(), 16);
+    });
+}

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::harness::{run, tickmesh};
+use crate::harness::{dev, run, tickmesh};
 
 /// A yard of 60 m, with a wall from south to north that leaves a gap at its end, and a sealed hut.
 fn write_yard(folder: &Path) {
@@ -116,4 +116,31 @@ fn a_damaged_cache_is_rebuilt_and_one_that_cannot_be_written_stops_nothing() {
     assert_eq!(walk("meshes"), (first.clone(), String::new()));
     let (trip, warning) = walk("yard.obj/meshes");
     assert!(trip == first && warning.contains("give another --cache"), "{warning}");
+}
+
+#[test]
+fn twenty_places_that_are_cut_off_are_named_and_the_rest_are_counted() {
+    let folder = tempfile::tempdir().unwrap();
+    write_yard(folder.path());
+    for (count, rest) in [(20, vec![]), (21, vec!["1 more spawn points and markers of map \"main\" cannot be reached"])]
+    {
+        let wolves = format!("markers = [{{ name = 'wolf', position = [15, 0, 15], count = {count} }}]");
+        std::fs::write(folder.path().join("a.toml"), format!("level.path = 'yard.obj'\n{wolves}")).unwrap();
+        let warnings = report(folder.path(), "check a.toml")["warnings"].take();
+        let warnings: Vec<String> = serde_json::from_value(warnings).unwrap();
+        assert!(warnings[..20].iter().all(|warning| warning.contains("a.toml:2")), "{warnings:?}");
+        assert_eq!(warnings[20..].to_vec(), rest);
+    }
+}
+
+#[test]
+fn a_publish_warns_of_a_spawn_point_that_is_sealed_in() {
+    let folder = tempfile::tempdir().unwrap();
+    write_yard(folder.path());
+    std::fs::write(folder.path().join("w.toml"), "level.path = 'yard.obj'\nspawns = [{ position = [15, 0, 15] }]")
+        .unwrap();
+    let (_server, control) = dev(&folder.path().join("data"), "--world field:40");
+    let output = control.command("world publish w.toml --dry-run").current_dir(folder.path()).output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && said.contains("cannot be reached on foot"), "{said}");
 }

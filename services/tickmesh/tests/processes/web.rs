@@ -1,8 +1,10 @@
 //! The public HTTP side, and the SDK's downloads.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use tickmesh::client::{Config, World};
 
@@ -98,4 +100,56 @@ fn a_download_is_verified_resumed_reported_and_cached() {
 
     // Nothing serves it any more.
     Player::connect_with(config, token(&control, "bo")).plays();
+}
+
+#[test]
+fn a_gateway_lets_its_oldest_pack_go_for_a_fourth() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_server, control) = dev(&folder.path().join("data"), "--world field:40");
+    let ((address, first), world) = (find_pack(&control), folder.path().join("w.toml"));
+    let status = |path: &str| ask(&address, &format!("GET {path}"), "").0[9..12].to_owned();
+    let publish = |view_radius_m: u32| {
+        std::fs::write(&world, format!("level.builtin = 'field:40'\nview_radius_m = {view_radius_m}")).unwrap();
+        control.admin(&format!("world publish {}", world.display()));
+        find_pack(&control).1
+    };
+    assert_eq!(status(&first), "200");
+    let [second, third] = [71, 72].map(publish);
+    assert_eq!(status(&first), "200");
+    let fourth = publish(73);
+    assert_eq!([first, second, third, fourth].map(|path| status(&path)), ["404", "200", "200", "200"]);
+}
+
+#[test]
+fn a_request_with_over_8_kib_of_headers_is_closed_and_counted() {
+    let folder = tempfile::tempdir().unwrap();
+    let (server, control) = dev(folder.path(), "--world field:40");
+    let (address, path) = find_pack(&control);
+    let is_served = |bytes: usize| {
+        let head = format!("GET {path} HTTP/1.1\r\nhost: test\r\nconnection: close\r\npadding: ");
+        let request = format!("{head}{}\r\n\r\n", "x".repeat(bytes - head.len() - 4));
+        let (mut stream, mut answer) = (TcpStream::connect(&address).unwrap(), Vec::new());
+        stream.write_all(request.as_bytes()).unwrap();
+        // A connection that is closed with bytes unread is reset.
+        _ = stream.read_to_end(&mut answer);
+        answer.starts_with(b"HTTP/1.1 200")
+    };
+    assert_eq!([8_192, 8_193].map(is_served), [true, false]);
+    wait("the count", || server.metric("gateway_web_closed_total{reason=\"oversized\"}") == 1.0);
+}
+
+#[test]
+fn a_fifth_pack_in_a_clients_cache_replaces_the_one_that_was_used_longest_ago() {
+    let (folder, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (_server, control) = dev(folder.path(), "--world field:40");
+    let earlier = [3_u64, 1, 4, 2].map(|used_at_s| {
+        let path = cache.path().join(format!("{:064}.pack", 9 - used_at_s));
+        File::create(&path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(used_at_s)).unwrap();
+        path
+    });
+    let mut config = Config::without_world();
+    config.world_cache = Some(cache.path().into());
+    Player::connect_with(config, token(&control, "ada")).plays();
+    assert_eq!(earlier.map(|path| path.exists()), [true, false, true, true]);
+    assert_eq!(cache.path().read_dir().unwrap().count(), 4);
 }
