@@ -2,15 +2,16 @@
 
 mod databases;
 mod packets;
+mod release_2;
 mod world_file;
 
 use serde_json::{Map, Value, json};
-use tickmesh::client::{self, Client};
+use tickmesh::client::{self, Client, World};
 
 /// One folder of `tests/fixtures`.
 struct Fixtures(&'static str);
 
-const ALL: [Fixtures; 1] = [Fixtures("1")];
+const ALL: [Fixtures; 2] = [Fixtures("1"), Fixtures("2")];
 
 impl Fixtures {
     /// Relative to the package, where tests run, so that it has no spaces.
@@ -20,6 +21,10 @@ impl Fixtures {
 
     fn text(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn pack(&self, name: &str) -> World {
+        World::from_pack(&std::fs::read(self.path(name)).unwrap()).unwrap()
     }
 
     fn json(&self, name: &str) -> Value {
