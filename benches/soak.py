@@ -11,8 +11,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
+from changes import Changes
 from faults import Faults
-from publisher import Publisher
 from rig import CheckError, Cluster, Json, Service, Setup, cluster, get, psql, resident_kib, wait_for
 
 # Each visitor stays for 0.5 to 1.5 times this.
@@ -98,7 +98,7 @@ class Play:
     # The keys of the report that must not be zero.
     results: tuple[str, ...]
     # Whether worlds are published and zones split meanwhile.
-    changes: bool = False
+    has_changes: bool = False
 
 
 FRONTIER = Play("frontier", "trade,cross,duel,trade,cross,brawl,fly", ("handoffs", "hits", "trades"))
@@ -107,7 +107,7 @@ HAVEN = Play(
     "haven",
     "quest,abilities,skirmish,ride,hunt,market,flock",
     ("handoffs", "quests", "abilities", "ridden_ticks", "kills", "sales", "mails", "world_changes"),
-    changes=True,
+    has_changes=True,
 )
 PLAYS = {"frontier": FRONTIER, "market": MARKET, "haven": HAVEN}
 
@@ -165,13 +165,13 @@ def sessions(site: Cluster) -> dict[str, str]:
     return dict(row.split("|") for row in rows.splitlines())
 
 
-def torment(site: Cluster, faults: Faults, length_s: float, publisher: Publisher | None) -> tuple[dict[str, list[Sample]], int]:
+def torment(site: Cluster, faults: Faults, length_s: float, changes: Changes | None) -> tuple[dict[str, list[Sample]], int]:
     """Runs the faults. Returns the samples of the spared processes, and how often the ledger was audited."""
     samples, audits = defaultdict[str, list[Sample]](list), 0
     while faults.steps or faults.elapsed_s() < length_s:
         faults.advance()
-        if publisher:
-            publisher.advance()
+        if changes:
+            changes.advance()
         for service in faults.spared:
             pid, share = service.process.pid, faults.elapsed_s() / length_s
             samples[service.verb].append(Sample(share, resident_kib(pid) / 1024, len(os.listdir(f"/proc/{pid}/fd"))))
@@ -246,12 +246,11 @@ def check_play(site: Cluster, play: Play, reports: list[Json], bots: int) -> int
     return stored
 
 
-def check_changes(site: Cluster, publisher: Publisher) -> None:
-    """Fails unless worlds were published and zones were split."""
-    parts = sum("/" in zone["name"] for zone in site.admin("zones")["zones"])
-    print(f"\n{publisher.done} of {publisher.tries} publishes succeeded, and splits have added {parts} parts.")
-    if not publisher.done or not parts:
-        raise CheckError("the run shows too little")
+def check_changes(changes: Changes) -> None:
+    """Fails unless worlds were published, and zones were split and merged."""
+    print("\nChanges:", ", ".join(f"{changes.done[verb]} of {count} {verb}" for verb, count in changes.tried.items()))
+    if not all(changes.done[verb] for verb in changes.tried):
+        raise CheckError("one sort of change never succeeded, so the run shows too little")
 
 
 def check_market(site: Cluster) -> None:
@@ -285,18 +284,17 @@ def soak(play: Play, length_s: float, bots: int, seed: int) -> None:
     visitors = Crowd("visitors", bots - bots // 5, 2 * seed, STAY_S)
     residents = Crowd("residents", bots // 5, 2 * seed + 1, 2 * limit_s)
     with cluster(play.world, zones=3, gateways=2, controls=2, limit_s=limit_s, setup=Setup(has_web=True)) as site:
-        site.admin("settings", "--split-players", str(bots // 8 if play.changes else 0))
         things = gauge(site.live("zone"), "zone_entities")
         processes = {crowd.name: crowd.start(site, play, limit_s) for crowd in [visitors, residents]}
         wait_for("the bots", lambda: site.total("zone_logins_total") >= bots, 60)
         faults = Faults(site, seed, length_s)
-        publisher = Publisher(site) if play.changes else None
-        samples, audits = torment(site, faults, length_s, publisher)
+        changes = Changes(site) if play.has_changes else None
+        samples, audits = torment(site, faults, length_s, changes)
 
         wait_for("every process to be ready", lambda: all(get(f"http://{it.http}/readyz") for it in faults.places))
         await_play(site, visitors, residents)
-        if publisher:
-            check_changes(site, publisher)
+        if changes:
+            check_changes(changes)
         for process in processes.values():
             process.send_signal(signal.SIGINT)
         reports = [site.report(name, process) for name, process in processes.items()]
