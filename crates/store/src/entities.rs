@@ -22,12 +22,14 @@ async fn claim(
     fence: Fence,
     id: EntityId,
     generation: u32,
+    last_hop: Option<u32>,
     session: SessionId,
 ) -> sqlx::Result<Option<Character>> {
     let text = "UPDATE entities SET generation = generation + 1, hop = 0, session = $2, zone = $3, zone_generation = $4
-        WHERE id = $1 AND generation = $5 AND id IN (SELECT id FROM characters WHERE id = $1)";
+        WHERE id = $1 AND generation = $5 AND hop <= $6 AND id IN (SELECT id FROM characters WHERE id = $1)";
     let (zone, zone_generation) = (fence.zone.0 as i64, i64::from(fence.generation));
-    let take = sql!(text, id.0 as i64, session.0 as i64, zone, zone_generation, i64::from(generation));
+    let (from, last_hop) = (i64::from(generation), last_hop.map_or(i64::MAX, i64::from));
+    let take = sql!(text, id.0 as i64, session.0 as i64, zone, zone_generation, from, last_hop);
     take.execute(&mut *transaction).await?;
     Ok(load(transaction, id).await?.filter(|Character { row, .. }| {
         let is_here = row.zone == fence.zone && row.zone_generation == fence.generation;
@@ -96,8 +98,8 @@ impl<'a> Entities<'a> {
         let mut transaction = self.store.begin(&mut held, LOCK_PATIENCE).await?;
         let reply = match request {
             _ if !self.passes(&mut transaction, fence).await? => Reply::Deposed,
-            Request::Claim { character, generation, session } => {
-                Reply::Character(claim(&mut transaction, fence, character, generation, session).await?)
+            Request::Claim { character, generation, session, last_hop } => {
+                Reply::Character(claim(&mut transaction, fence, character, generation, last_hop, session).await?)
             }
             Request::Checkpoint(piece) => {
                 Reply::Checkpointed(checkpoint::run(&mut transaction, fence, piece, self.store.is_postgres()).await?)

@@ -215,8 +215,9 @@ pub struct Polled {
 pub enum Request {
     /// Reads a character.
     Load(EntityId),
-    /// Raises a character's generation from `generation`, and gives it to this zone and session.
-    Claim { character: EntityId, generation: u32, session: SessionId },
+    /// Raises a character's generation from `generation`, and gives it to this zone and session. With `last_hop`, it fails
+    /// if the row has been saved at a later hop, which shows that the character is live somewhere.
+    Claim { character: EntityId, generation: u32, session: SessionId, last_hop: Option<u32> },
     /// Saves rows and doors, and adopts orphans.
     Checkpoint(Checkpoint),
     /// Commits a transfer.

@@ -243,8 +243,8 @@ impl MemoryStore {
             Request::Uniques(holder) => Reply::Uniques(self.ledger.uniques_of(&holder)),
             Request::Poll(poll) => Reply::Polled(self.poll(poll)),
             _ if !owns && !self.unfenced => Reply::Deposed,
-            Request::Claim { character, generation, session } => {
-                Reply::Character(self.claim(fence, character, generation, session))
+            Request::Claim { character, generation, session, last_hop } => {
+                Reply::Character(self.claim(fence, character, generation, last_hop, session))
             }
             Request::Checkpoint(checkpoint) => Reply::Checkpointed(self.checkpoint(fence, checkpoint)),
             Request::Transfer(request) => self.transfer(*request),
@@ -291,9 +291,16 @@ impl MemoryStore {
         }
     }
 
-    fn claim(&mut self, fence: Fence, id: EntityId, generation: u32, session: SessionId) -> Option<Character> {
+    fn claim(
+        &mut self,
+        fence: Fence,
+        id: EntityId,
+        generation: u32,
+        last_hop: Option<u32>,
+        session: SessionId,
+    ) -> Option<Character> {
         let row = self.rows.get_mut(&id)?;
-        if row.epoch.generation == generation {
+        if row.epoch.generation == generation && last_hop.is_none_or(|hop| row.epoch.hop <= hop) {
             take(row, fence);
             row.session = Some(session);
         }

@@ -10,6 +10,7 @@ use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, DropReason, EntityId, ServerId, ZoneId};
 
 use super::parts::Parts;
+use crate::format::Epoch;
 use crate::format::directory::Directory;
 use crate::format::layout::home_of;
 use crate::format::mesh::{Attach, LOGIN_LIMIT, MAX_HOPS, Message, Search, ZoneMessage};
@@ -108,24 +109,27 @@ impl Logins {
             let ticket = Ticket { character: id, session: player.session(), resume: true, zone: parts.outbox.zone() };
             let attach =
                 Attach { level: Some(simulation.site().level()), ..Attach::new(ticket, link, player.capabilities()) };
-            self.ask(attach, Some((player.account().into(), entity.epoch.generation)), parts);
+            self.ask(attach, Some((player.account().into(), entity.epoch)), parts);
         }
     }
 
     /// Reads a character, or claims one that has been read.
     fn ask_for(&mut self, attach: Attach, read: Option<&Character>, parts: &mut Parts) {
-        self.ask(attach, read.map(|read| (read.account.clone(), read.row.epoch.generation)), parts);
+        self.ask(attach, read.map(|read| (read.account.clone(), read.row.epoch)), parts);
     }
 
-    /// A claim is of an account's character, at a generation.
-    fn ask(&mut self, attach: Attach, claim: Option<(String, u32)>, parts: &mut Parts) {
+    /// A claim is of an account's character, at an epoch.
+    fn ask(&mut self, attach: Attach, claim: Option<(String, Epoch)>, parts: &mut Parts) {
         if self.len() >= MAX_LOGINS {
             return parts.outbox.count_drop(DropReason::QueueFull);
         }
         let Ticket { character, session, .. } = attach.ticket;
-        let (claim, generation) = claim.map_or((None, 0), |(account, generation)| (Some(account), generation));
+        let (claim, epoch) = claim.unzip();
+        let Epoch { generation, hop } = epoch.unwrap_or_default();
+        // One that is not here was taken for lost, and may show that it is not while a slow claim is on its way.
+        let last_hop = (!parts.simulation.players().contains(character)).then_some(hop);
         let request = parts.outbox.ask_store(match claim {
-            Some(_) => Request::Claim { character, generation, session },
+            Some(_) => Request::Claim { character, generation, session, last_hop },
             None => Request::Load(character),
         });
         let login =
@@ -171,7 +175,12 @@ impl Logins {
     fn claim_again(&mut self, mut login: PendingLogin, parts: &mut Parts) {
         let Ticket { character, session, .. } = login.attach.ticket;
         if parts.now > login.asked_at + STORE_PATIENCE {
-            login.request = parts.outbox.ask_store(Request::Claim { character, generation: login.generation, session });
+            login.request = parts.outbox.ask_store(Request::Claim {
+                character,
+                generation: login.generation,
+                session,
+                last_hop: None,
+            });
             login.asked_at = parts.now;
         } else {
             // It becomes overdue after a pause.

@@ -116,7 +116,7 @@ async fn an_entitys_messages_are_stored_once_and_only_by_its_owner(db: &Db) {
     }
     assert_eq!((load(db, 99).await.1, db.load(ada).await.row.saved), (vec![1, 2, 3], Some("played".into())));
 
-    db.ask(B, Request::Claim { character: ada, generation: 1, session: SessionId(1) }).await;
+    db.ask(B, Request::Claim { character: ada, generation: 1, session: SessionId(1), last_hop: None }).await;
     assert_eq!(exchange(db, sending(&[4], &[waiting.id])).await.outdated, [ada]);
     assert_eq!((load(db, 99).await.1.len(), poll(db, ada, 9).await.messages.len()), (3, 1));
     exchange(db, Exchange { row: None, ..sending(&[], &[waiting.id]) }).await;
@@ -238,7 +238,7 @@ async fn pages_and_ranks_agree_with_a_sorted_list(db: &Db) {
 
 async fn players_are_found_by_name_and_are_online_only_while_their_zone_runs(db: &Db) {
     let ids = [db.create("ada").await, db.create("Ada").await, db.create("bo").await];
-    db.ask(A, Request::Claim { character: ids[0], generation: 0, session: SessionId(1) }).await;
+    db.ask(A, Request::Claim { character: ids[0], generation: 0, session: SessionId(1), last_hop: None }).await;
     let find = async |query| {
         let Fact::Players(players) = read(db, query).await else { panic!() };
         players.into_iter().map(|player| (player.id, player.zone.is_some())).collect::<Vec<_>>()

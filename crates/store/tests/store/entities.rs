@@ -21,7 +21,12 @@ pub(crate) async fn a_slow_save_that_lands_after_a_handoff_or_a_login_is_refused
         (row(id, B, (0, 1, 5), "moved on"), "Ærø 龍 '; --".into())
     );
 
-    let claim = |session| db.ask(A, Request::Claim { character: id, generation: 0, session: SessionId(session) });
+    let stale = Request::Claim { character: id, generation: 0, session: SessionId(7), last_hop: Some(0) };
+    assert_eq!(db.ask(A, stale).await, Reply::Character(None), "it has been saved at a later hop since it was read");
+
+    let claim = |session| {
+        db.ask(A, Request::Claim { character: id, generation: 0, session: SessionId(session), last_hop: Some(1) })
+    };
     // A repeat raises no generation, and a rival that read the same row loses.
     for _ in 0..2 {
         let Reply::Character(Some(Character { row, .. })) = claim(7).await else { panic!("it is refused") };
@@ -47,7 +52,7 @@ async fn a_deposed_zone_changes_nothing_and_its_heir_adopts_its_entities(db: &Db
             populated: true,
             ..Default::default()
         }),
-        Request::Claim { character: id, generation: 0, session: SessionId(1) },
+        Request::Claim { character: id, generation: 0, session: SessionId(1), last_hop: None },
         Request::Transfer(Box::new(TransferRequest::new(transfer, 1, Some(id)))),
         Request::CloseInstance,
     ] {

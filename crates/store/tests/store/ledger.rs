@@ -126,7 +126,7 @@ async fn history_pages_and_a_deleted_character_is_fenced(db: &Db) {
     );
     assert_eq!(db.save(A, vec![row(id, A, (5, 0, 1), "back")]).await.fenced.len(), 1);
     assert_eq!(
-        db.ask(A, Request::Claim { character: id, generation: u32::MAX, session: SessionId(1) }).await,
+        db.ask(A, Request::Claim { character: id, generation: u32::MAX, session: SessionId(1), last_hop: None }).await,
         Reply::Character(None)
     );
     assert!(db.create("a").await > id, "an id was used twice");

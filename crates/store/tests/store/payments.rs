@@ -31,7 +31,7 @@ pub(crate) async fn a_row_is_saved_with_its_payment_unless_the_stored_one_is_new
 
 pub(crate) async fn a_payment_from_before_a_recovery_is_never_committed(db: &Db) {
     let id = db.create("ada").await;
-    db.ask(B, Request::Claim { character: id, generation: 0, session: SessionId(1) }).await;
+    db.ask(B, Request::Claim { character: id, generation: 0, session: SessionId(1), last_hop: None }).await;
     assert_eq!(pay(db, 1, 5, None, row(id, A, (0, 0, 10), "lost")).await, None);
     assert_eq!((db.load(id).await.row.saved, db.gold(id).await), (None, 0));
     assert_eq!(pay(db, 1, 5, None, row(id, A, (1, 0, 20), "asked again")).await, Some(Outcome::Done));
