@@ -115,7 +115,7 @@ pub trait Game: Send + Sync + Sized + 'static {
         Vec::new()
     }
 
-    /// What characters can be [given](Context::modify).
+    /// What characters can be [given](Context::add_modifier).
     fn modifiers(&self) -> Vec<ModifierSpec> {
         Vec::new()
     }
