@@ -11,6 +11,7 @@ mod process;
 mod random_faults;
 mod records;
 mod replays;
+mod setup;
 mod shell;
 mod stopwatch;
 mod timeline;
@@ -25,6 +26,7 @@ use std::time::Duration;
 use rand::RngExt;
 use serde::de::DeserializeOwned;
 use tickmesh_client::Config;
+use tickmesh_core::Settings;
 use tickmesh_core::cluster::placement::Change;
 use tickmesh_core::cluster::shaping::Situation;
 use tickmesh_core::cluster::worlds::{WorldOutcome, WorldTask};
@@ -33,11 +35,10 @@ use tickmesh_core::format::entity::saved_state;
 use tickmesh_core::format::layout::{Layout, home_of};
 use tickmesh_core::format::order::Order;
 use tickmesh_core::format::worlds::{Pending, Version};
-use tickmesh_core::game::{Game, Holder, Kind, SharedActor, Unique};
+use tickmesh_core::game::{Holder, Kind, SharedActor, Unique};
 use tickmesh_core::hosting::excerpt::Since;
 use tickmesh_core::memory_store::MemoryStore;
 use tickmesh_core::zone::{Env, Zone};
-use tickmesh_core::{Rules, Settings};
 use tickmesh_wire::{EntityId, ServerId, ZoneId};
 use tickmesh_world::{Vec3, World};
 
@@ -49,6 +50,7 @@ use self::network::{Happening, Input, Network};
 use self::process::Processes;
 use self::records::Records;
 use self::replays::Replays;
+pub use self::setup::Setup;
 use self::stopwatch::Job;
 pub use self::witness::Sighting;
 use self::worlds::Worlds;
@@ -64,45 +66,6 @@ const THREADS: usize = 3;
 /// How long a publish waits for clients' downloads.
 const PUBLISH_WAIT: Duration = Duration::from_secs(2);
 const STORE_RETRY: Duration = Duration::from_millis(500);
-
-/// What to simulate.
-#[non_exhaustive]
-pub struct Setup {
-    /// The world.
-    pub world: Arc<World>,
-    /// What all chance follows from.
-    pub seed: u64,
-    /// How zones treat players.
-    pub settings: Settings,
-    /// How many zone servers to start.
-    pub zone_servers: usize,
-    /// How many gateways to start.
-    pub gateways: usize,
-    rules: Arc<Rules>,
-}
-
-impl Setup {
-    /// One zone server and one gateway, with the default settings.
-    ///
-    /// # Panics
-    /// If the game's kinds are wrongly declared, or it refuses the world.
-    pub fn new(world: impl Into<Arc<World>>, game: impl Game, seed: u64) -> Self {
-        let (world, rules) = (world.into(), Rules::new(game).unwrap_or_else(|problem| panic!("{problem}")));
-        if let Err(problem) = rules.check_world(&world) {
-            panic!("{problem}");
-        }
-        Self::with_rules(world, rules.into(), seed)
-    }
-
-    /// The same for the command line, which has checked its game already.
-    #[doc(hidden)]
-    pub fn with_rules(mut world: Arc<World>, rules: Arc<Rules>, seed: u64) -> Self {
-        if world.maps.iter().any(|map| map.has_found_spawns) {
-            rules.choose_spawns(Arc::make_mut(&mut world));
-        }
-        Self { world, seed, settings: Settings::default(), zone_servers: 1, gateways: 1, rules }
-    }
-}
 
 /// An invariant that did not hold.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
