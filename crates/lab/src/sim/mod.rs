@@ -2,6 +2,7 @@
 
 mod bots;
 mod control;
+mod dispatch;
 mod faults;
 mod hosted;
 mod inspect;
@@ -29,7 +30,6 @@ use tickmesh_client::Config;
 use tickmesh_core::Settings;
 use tickmesh_core::cluster::placement::Change;
 use tickmesh_core::cluster::shaping::Situation;
-use tickmesh_core::cluster::worlds::{WorldOutcome, WorldTask};
 use tickmesh_core::format::actor::Address;
 use tickmesh_core::format::entity::saved_state;
 use tickmesh_core::format::layout::{Layout, home_of};
@@ -51,7 +51,6 @@ use self::process::Processes;
 use self::records::Records;
 use self::replays::Replays;
 pub use self::setup::Setup;
-use self::stopwatch::Job;
 pub use self::witness::Sighting;
 use self::worlds::Worlds;
 #[doc(hidden)]
@@ -65,7 +64,6 @@ const START: Duration = Duration::from_secs(1_800_000_000);
 const THREADS: usize = 3;
 /// How long a publish waits for clients' downloads.
 const PUBLISH_WAIT: Duration = Duration::from_secs(2);
-const STORE_RETRY: Duration = Duration::from_millis(500);
 
 /// An invariant that did not hold.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -168,7 +166,7 @@ impl Sim {
         while self.broken.is_none()
             && let Some(happening) = self.network.poll_happening(end)
         {
-            self.handle(happening);
+            dispatch::handle(self, happening);
         }
         self.network.skip_to(end);
         self.broken.clone().map_or(Ok(()), Err)
@@ -467,98 +465,6 @@ impl Sim {
         for _ in self.gateways().len()..gateways {
             self.start_gateway();
         }
-    }
-
-    fn handle(&mut self, happening: Happening) {
-        match happening {
-            Happening::At(id, input) => self.deliver(id, input),
-            Happening::Bot(index) => self.wake_bot(index),
-            Happening::Store(from, fence, id, request) => {
-                self.network.answer(&mut self.store, from, fence, id, request)
-            }
-            Happening::LateCommit(fence, request) => _ = self.store.execute(fence, request),
-            Happening::ActorStore(from, id, request) => self.network.answer_actors(&mut self.store, from, id, request),
-            Happening::LateActorCommit(request) => _ = self.store.execute_for_actors(request),
-            Happening::WorldTask(server, task) => self.do_world_task(server, task),
-            Happening::Plan => {
-                let world = self.world();
-                let Self { control, network, store, records, settings, .. } = self;
-                records.stopwatch.time(Job::Rounds, || control.plan(network, store, &world, *settings));
-                self.check_invariants();
-            }
-        }
-    }
-
-    fn do_world_task(&mut self, server: ServerId, task: WorldTask) {
-        let now = self.now();
-        if self.processes.frozen_until(server).is_none() {
-            return;
-        } else if !self.network.faults().has_store(now) {
-            return self.network.schedule(now + STORE_RETRY, Happening::WorldTask(server, task));
-        }
-        let (number, outcome) = match task {
-            WorldTask::Load(offer) => match self.worlds.open(offer.pack) {
-                Ok(world) => (offer.number, WorldOutcome::Loaded(world)),
-                Err(error) => (offer.number, WorldOutcome::Failed(error.to_string())),
-            },
-            WorldTask::Place(number, world) => {
-                let placements = self.store.place(&world, &self.env.rules);
-                (number, WorldOutcome::Placed(world, placements))
-            }
-        };
-        self.network.schedule(now, Happening::At(server, Input::World(number, outcome)));
-    }
-
-    fn deliver(&mut self, id: ServerId, input: Input) {
-        let Self { network, processes, control, store, bots, records, .. } = self;
-        let Some(until) = processes.frozen_until(id) else { return };
-        if until > network.now() {
-            // A process that wakes reads what has waited before it catches up.
-            let at = if matches!(input, Input::Wake) { until + Duration::from_micros(1) } else { until };
-            network.schedule(at, Happening::At(id, input));
-        } else if matches!(input, Input::Heartbeat) {
-            records.stopwatch.time(Job::Heartbeats, || control.heartbeat(network, store, processes, id));
-        } else {
-            processes.handle_input(network, store, bots, records, id, input);
-        }
-    }
-
-    fn wake_bot(&mut self, index: usize) {
-        let now = self.now();
-        if !self.bots.take_wake(now, index) {
-            return;
-        }
-        let character = self.bots.character(index);
-        self.bots.serve_download(now, index, &self.worlds);
-        let bot = self.bots.get_mut(index);
-        if bot.update(now) {
-            self.records.note_frame(index, bot);
-            if let Err(what) = self.invariants.check_broadcasts(character, std::mem::take(&mut bot.broadcasts)) {
-                self.fail(what);
-            }
-        }
-        if self.bots.get_mut(index).wants_token(now) {
-            let world = self.world();
-            let token = self.control.issue_token(&mut self.network, &self.store, &world, character);
-            self.bots.get_mut(index).handle_token(now, token.as_deref());
-        }
-        self.bots.transmit(&mut self.network, index);
-    }
-
-    fn check_invariants(&mut self) {
-        let Self { network, processes, store, bots, worlds, invariants, records, .. } = self;
-        let cluster = Subject { network, processes, store, bots, worlds };
-        if let Err(what) = invariants.check(cluster, records.take_setbacks()) {
-            self.fail(what);
-        }
-        if self.checks_replays
-            && let world = self.world()
-            && let Err(what) =
-                self.replays.check(self.processes.awake_zones(self.network.now()), &world, &self.env.rules)
-        {
-            self.fail(what);
-        }
-        self.invariants.send_numbered_messages(self.network.now(), &mut self.processes);
     }
 
     fn fail(&mut self, what: String) {
