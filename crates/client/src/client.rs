@@ -5,14 +5,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tickmesh_wire::ability::AbilityMove;
-use tickmesh_wire::bits::{BitReader, BitWriter};
-use tickmesh_wire::input::InputHistory;
+use tickmesh_wire::bits::BitReader;
 use tickmesh_wire::message::{Message, ToClient, ToServer};
 use tickmesh_wire::netcode::{ConnectToken, InvalidToken, WebAddress};
 use tickmesh_wire::notice::{Goodbye, Notice, Reason, Versions};
 use tickmesh_wire::worlds::WorldNumber;
-use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, MAX_PAYLOAD_BYTES, PROTOCOL_VERSION};
-use tickmesh_wire::{SendError, ZoneId};
+use tickmesh_wire::{Connection, Delivery, DropReason, Envelope, PROTOCOL_VERSION, SendError, ZoneId};
 use tickmesh_world::World;
 
 use crate::changes::Changes;
@@ -20,19 +18,9 @@ use crate::event_queue::EventQueue;
 use crate::paths::{PathId, Paths, Transmit};
 use crate::play::{Arrival, Play, Surprise};
 use crate::reporter::Reporter;
+use crate::uplink::{self, Uplink};
 use crate::worlds::{Download, WantedPack, Worlds};
 use crate::{Config, Controls, Event, Stats};
-
-/// A packet goes out at least this often, even with no tick to carry.
-const IDLE_INTERVAL: Duration = Duration::from_millis(50);
-/// Inputs go out at least this often, however thin the link, since the server waits only half a second.
-const THIN_INTERVAL: Duration = Duration::from_millis(80);
-/// With loss, slow ticks are repeated this often, so that the server's buffer need not cover whole ticks.
-const REPEAT_INTERVAL: Duration = Duration::from_millis(30);
-/// A zone that keeps sending, and has acknowledged nothing for this long beyond the round trip, is not hearing us.
-const UNHEARD: Duration = Duration::from_millis(600);
-/// While messages wait, up to this many packets a second are sent in all.
-const BULK_INTERVAL: Duration = Duration::from_millis(8);
 
 /// What the application has last been told of the world.
 struct Told {
@@ -58,11 +46,8 @@ pub struct Client {
     joined_at: Option<Duration>,
     heard_at: Duration,
     snapshot_at: Duration,
-    sent_at: Duration,
-    /// When the oldest packet went out that came after the last ack.
-    unacked_since: Option<Duration>,
+    uplink: Uplink,
     reporter: Reporter,
-    writer: BitWriter,
 }
 
 impl Client {
@@ -85,10 +70,8 @@ impl Client {
             joined_at: None,
             heard_at: now,
             snapshot_at: now,
-            sent_at: now,
-            unacked_since: None,
+            uplink: Uplink::new(now),
             reporter: Reporter::default(),
-            writer: BitWriter::default(),
         };
         client.offer_token(token).map(|()| client)
     }
@@ -142,7 +125,7 @@ impl Client {
             self.connection.as_ref().is_none_or(|old| envelope.stream.wrapping_sub(old.stream()) as i8 > 0);
         if !self.paths.is_active(path) {
             is_new_stream |= self.paths.activate(path);
-            self.unacked_since = None;
+            self.uplink.forget_unacked();
             if self.joined_at.is_some() {
                 self.stats.resumes += 1;
                 if !is_new_stream {
@@ -166,7 +149,7 @@ impl Client {
             play.handle_pages(self.now, packet, &self.config, reader)?;
         }
         self.heard_at = self.now;
-        let messages = connection.handle_packet(self.now, envelope, |_, ()| self.unacked_since = None);
+        let messages = connection.handle_packet(self.now, envelope, |_, ()| self.uplink.forget_unacked());
         self.note_world();
         surprise.into_iter().for_each(|surprise| self.handle_surprise(surprise));
         let messages =
@@ -239,7 +222,7 @@ impl Client {
         self.play = None;
         self.reporter.note_new_stream();
         self.note_changes();
-        self.unacked_since = None;
+        self.uplink.forget_unacked();
         self.paths.revoke(None);
         self.paths.spent.clear();
     }
@@ -304,7 +287,7 @@ impl Client {
 
     /// Runs one frame: the ticks that are due, and the packet that carries them. Hand in waiting datagrams first.
     pub fn update(&mut self, now: Duration, controls: &Controls) {
-        let pause = now.saturating_sub(std::mem::replace(&mut self.now, now).min(self.sent_at));
+        let pause = now.saturating_sub(std::mem::replace(&mut self.now, now).min(self.uplink.sent_at()));
         if self.goodbye.is_some() {
             return;
         }
@@ -316,7 +299,9 @@ impl Client {
         }
         self.note_changes();
         self.report();
-        self.send_packets(ticks > 0);
+        if let Some(connection) = &mut self.connection {
+            self.uplink.send(now, ticks > 0, self.stats.loss_up, self.play.as_ref(), connection, &mut self.paths);
+        }
 
         let versions = Versions {
             protocol: PROTOCOL_VERSION,
@@ -331,11 +316,8 @@ impl Client {
             }
             return death.into_iter().for_each(|reason| self.end(reason.into()));
         };
-        if pause > UNHEARD / 2 {
-            self.unacked_since = None;
-        }
-        let is_unheard =
-            self.unacked_since.is_some_and(|since| self.heard_at > since + UNHEARD + connection.stats().round_trip);
+        self.uplink.note_pause(pause);
+        let is_unheard = self.uplink.is_unheard(self.heard_at, connection.stats().round_trip);
         if now > self.heard_at + self.config.patience {
             self.end(Reason::TimedOut.into());
         } else if self.worlds.stalled_for(now, self.is_waiting_for_world()) > self.config.patience {
@@ -366,48 +348,6 @@ impl Client {
         for report in reports {
             // With the channel full, a statistic or a spare is the least of the client's troubles.
             _ = connection.send(self.now, Delivery::Reliable, Message::System(report).encode());
-        }
-    }
-
-    fn repeats_inputs(&self) -> bool {
-        self.stats.loss_up > 0.02 && self.play.as_ref().is_some_and(|play| play.welcome.rate.hz() < 20)
-    }
-
-    fn send_packets(&mut self, has_ticked: bool) {
-        let repeats = self.repeats_inputs();
-        let (now, Some(connection)) = (self.now, &mut self.connection) else { return };
-        let waited = now.saturating_sub(self.sent_at);
-        let is_idle =
-            self.play.as_ref().is_none_or(|play| !play.is_ticking() || play.pacer.next_at() > now + 2 * IDLE_INTERVAL);
-        let is_due = has_ticked
-            || repeats && waited >= REPEAT_INTERVAL
-            || waited >= IDLE_INTERVAL && (is_idle || waited >= 3 * IDLE_INTERVAL);
-        for count in 0..waited.div_duration_f32(BULK_INTERVAL).clamp(1.0, 4.0) as u32 {
-            let (room, is_first) = (connection.room(now, false), count == 0 && is_due);
-            // Inputs are small and urgent, so they wait for the budget only on a link that has been seen to queue.
-            let is_wanted = match room {
-                _ if is_first => room.is_some() || !connection.has_queued() || waited >= THIN_INTERVAL,
-                Some(room) => {
-                    room >= MAX_PAYLOAD_BYTES / 2 && waited >= BULK_INTERVAL && connection.has_messages_due(now)
-                }
-                None => false,
-            };
-            if !is_wanted {
-                return;
-            }
-            let history = self.play.as_ref().filter(|_| is_first).and_then(Play::history);
-            connection.write_packet(
-                now,
-                (room.unwrap_or(0), 10 * InputHistory::MAX_PART_BYTES),
-                &mut self.writer,
-                |writer| {
-                    writer.flag(history.is_some());
-                    history.inspect(|history| history.write(MAX_PAYLOAD_BYTES, writer));
-                },
-            );
-            self.paths.send(now, self.writer.finish());
-            self.sent_at = now;
-            self.unacked_since.get_or_insert(now);
         }
     }
 
@@ -479,10 +419,7 @@ impl Client {
 
     /// When [`Self::update`] next has work, for a caller that draws nothing.
     pub fn next_update_at(&self) -> Duration {
-        let tick_at = self.play.as_ref().filter(|play| play.is_ticking()).map(|play| play.pacer.next_at());
-        tick_at.map_or(self.now + IDLE_INTERVAL / 2, |at| {
-            at.min(self.now + if self.repeats_inputs() { REPEAT_INTERVAL } else { 3 * IDLE_INTERVAL })
-        })
+        uplink::next_at(self.now, self.stats.loss_up, self.play.as_ref())
     }
 
     /// Why the session is over, if it is.

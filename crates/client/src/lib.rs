@@ -45,6 +45,7 @@ mod stage;
 mod stats;
 #[cfg(not(target_family = "wasm"))]
 mod udp;
+mod uplink;
 mod worlds;
 
 pub use abilities::{AbilityState, ModifierState, ResourceState};
