@@ -1,6 +1,7 @@
 //! Runs a game's rules in a unit test: one real zone, with no network, database or clock.
 
 mod replaying;
+mod setup;
 mod shell;
 
 use std::collections::BTreeMap;
@@ -19,14 +20,13 @@ use tickmesh_wire::input::Input;
 use tickmesh_wire::schema::{Field, FieldType};
 use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_wire::{Capabilities, EntityId, ServerId, Tick};
-use tickmesh_world::{Marker, Rect, World, WorldError};
+use tickmesh_world::{Marker, World};
 
 use super::strictness::Strictness;
 use crate::actors::Actors;
-use crate::cluster::placement::Change;
 use crate::cluster::publishing::refuse_cut_over;
+use crate::format;
 use crate::format::actor::{Address, Body, MessageId, Refusal, StoredMessage};
-use crate::format::directory::Directory;
 use crate::format::entity::{Export, SavedEntity};
 use crate::format::ledger::Holder;
 use crate::format::mesh::{Attach, Search, ZoneMessage};
@@ -34,8 +34,7 @@ use crate::format::player::Link;
 use crate::format::storage::Row;
 use crate::format::ticket::{SessionId, Ticket};
 use crate::format::unique::Unique;
-use crate::format::{self, Settings};
-use crate::hosting::{self, Call, LoadedWorld, Start};
+use crate::hosting::{self, Call, LoadedWorld};
 use crate::memory_store::MemoryStore;
 use crate::persistence::Audit;
 use crate::replay::Replay;
@@ -68,34 +67,6 @@ pub struct Harness<G> {
     game: PhantomData<G>,
 }
 
-/// Starts the only zone, at a new generation.
-fn start_zone(now: Duration, env: &Env, published: Option<LoadedWorld>, store: &mut MemoryStore) -> Zone {
-    let zone = *store.cluster().zones.keys().next().expect("a harness has a zone");
-    store.apply(Change::Restart { zone, epoch: store.cluster().zones[&zone].epoch, server: ServerId(1) });
-    let (zones, layouts) = (store.cluster().zones.clone(), Arc::new(store.cluster().layouts.clone()));
-    let settings = Settings { recording_mib: 0, ..Settings::default() };
-    let directory = Arc::new(Directory { zones, layouts, settings, ..Directory::default() });
-    let epoch = directory.zones[&zone].epoch;
-    let mut seed = [0; 32];
-    seed[..4].copy_from_slice(&(epoch.generation - 1).to_le_bytes());
-    Zone::new(now, env, Start { zone, epoch, directory, image: None, worlds: published.into_iter().collect() }, seed)
-}
-
-/// Checks a world, and makes its main map one zone.
-fn prepare(mut world: World, rules: &Rules, is_strict: bool) -> Result<World, WorldError> {
-    let warnings = rules.check_world(&world)?;
-    let warning = world.warnings().first().cloned().or(warnings.first().map(ToString::to_string));
-    if let Some(warning) = warning.filter(|_| is_strict) {
-        panic!("{warning}");
-    }
-    rules.choose_spawns(&mut world);
-    let zones = &mut world.maps[0].zones;
-    for other in zones.split_off(1) {
-        zones[0].rect = Rect { min: zones[0].rect.min.min(other.rect.min), max: zones[0].rect.max.max(other.rect.max) };
-    }
-    Ok(world)
-}
-
 impl<G: Game> Harness<G> {
     /// Starts a zone that fails the test at any warning, such as for a mistyped name or a state that is too large to
     /// save, and at any command or event that is past a limit.
@@ -123,12 +94,9 @@ impl<G: Game> Harness<G> {
     fn start(game: G, world: World, strictness: Option<Strictness>, meshes: Arc<Meshes>) -> Self {
         let mut rules = Rules::new(game).unwrap_or_else(|problem| panic!("{problem}"));
         rules.share_meshes(meshes);
-        let world = prepare(world, &rules, strictness.is_some()).unwrap_or_else(|problem| panic!("{problem}"));
-        let (now, mut store) = (Duration::from_secs(1_000_000), MemoryStore::default());
-        store.add_zones([(world.maps[0].zones[0].id, 0)]);
-        let placements = Arc::new(store.place(&world, &rules));
-        let env = Env { world: Arc::new(world), rules: Arc::new(rules), placements, token_key: [0; 32], threads: 1 };
-        Self::load(now, env, None, store, strictness)
+        let world = setup::prepare(world, &rules, strictness.is_some()).unwrap_or_else(|problem| panic!("{problem}"));
+        let (env, store) = setup::stage(world, rules);
+        Self::load(Duration::from_secs(1_000_000), env, None, store, strictness)
     }
 
     fn load(
@@ -139,7 +107,7 @@ impl<G: Game> Harness<G> {
         strictness: Option<Strictness>,
     ) -> Self {
         let mut harness = Self {
-            zone: start_zone(now, &env, published.clone(), &mut store),
+            zone: setup::start_zone(now, &env, published.clone(), &mut store),
             replay: None,
             published,
             actors: Actors::new(ServerId(1), env.world.clone(), env.rules.clone(), [0; 32]),
@@ -250,7 +218,7 @@ impl<G: Game> Harness<G> {
     pub fn publish_world(&mut self, world: World) -> Result<(), String> {
         self.end_replay();
         let mut world =
-            prepare(world, &self.env.rules, self.strictness.is_some()).map_err(|error| error.to_string())?;
+            setup::prepare(world, &self.env.rules, self.strictness.is_some()).map_err(|error| error.to_string())?;
         refuse_cut_over(&self.env.world, &world)?;
         world.maps[0].zones[0].id = self.zone.id();
         let placements = Arc::new(self.store.place(&world, &self.env.rules));
@@ -276,7 +244,7 @@ impl<G: Game> Harness<G> {
         self.end_replay();
         self.calls.clear();
         self.tally.merge(&self.zone.take_tally());
-        self.zone = start_zone(self.now, &self.env, self.published.clone(), &mut self.store);
+        self.zone = setup::start_zone(self.now, &self.env, self.published.clone(), &mut self.store);
         self.finish_loading();
         for (character, session) in self.sessions.clone() {
             self.attach(Ticket { character, session, resume: true, zone: self.zone.id() });
