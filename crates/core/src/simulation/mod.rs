@@ -14,6 +14,7 @@ mod creatures;
 mod doors;
 mod entity;
 pub(crate) mod image;
+mod logins;
 pub(crate) mod markers;
 mod mistakes;
 mod movement;
@@ -69,8 +70,9 @@ pub(crate) use self::posts::MAX_QUEUED;
 use self::posts::Posts;
 pub(crate) use self::recorder::{Change, Recorded};
 pub use self::rewind::{Hit, Moment};
-use self::rules::{Arrival, Hook, Rules};
+use self::rules::{Hook, Rules};
 pub(crate) use self::scene::Scene;
+use self::scene::ghosts;
 use self::ships::Ships;
 use self::shots::Shot;
 pub(crate) use self::site::Site;
@@ -89,11 +91,8 @@ use crate::format::entity::Ghost;
 use crate::format::layout::{Layouts, home_of};
 use crate::format::ledger::Receipt;
 use crate::format::peer::Sighting;
-use crate::format::travel::{Journey, Place};
+use crate::format::travel::Journey;
 use crate::tally::{Count, Tally};
-
-/// The longest that the rules can keep a character whose session has ended.
-const MAX_LINGER: Duration = Duration::from_secs(600);
 
 pub(crate) struct Simulation {
     site: Arc<Site>,
@@ -276,7 +275,7 @@ impl Simulation {
         watches::tend(self);
         news::tidy(self);
         views::tidy(self);
-        for ghost in self.scene.stale_ghosts(self.tick) {
+        for ghost in ghosts::stale(&self.scene, self.tick) {
             self.discard(ghost);
         }
     }
@@ -398,42 +397,6 @@ impl Simulation {
         Ships::new(&mut self.scene, &mut self.players, &self.rules)
     }
 
-    /// Brings a character into the world. `exit` is where it entered the instance that it is in.
-    pub(crate) fn join(&mut self, entity: Entity, exit: Option<Place>, login: Login, arrival: Arrival) {
-        let id = entity.id;
-        self.admit(entity);
-        let place = self.scene.place_of(id).expect("it was just admitted");
-        self.players.join(id, place, exit, login);
-        self.run(Hook::Join(id, arrival));
-    }
-
-    /// Gives a character that is in the world to a new login.
-    pub(crate) fn take_over(&mut self, player: EntityId, epoch: Epoch, login: Login) {
-        // To the rules, one who had logged out leaves and comes back.
-        let had_left = self.players.is_lingering(player);
-        if had_left {
-            self.run(Hook::Leave(player));
-        }
-        self.ships().set_flying(player, false);
-        self.set_epoch(player, epoch);
-        self.players.take_over(player, login);
-        if self.switch.holds(player) {
-            switch::settle_player(self, player);
-        }
-        views::show_again(self, player);
-        if had_left {
-            self.run(Hook::Join(player, Arrival::Login));
-        }
-    }
-
-    /// Gives a player the name that an operator has given it.
-    pub(crate) fn rename(&mut self, id: EntityId, name: String) {
-        if let Some(player) = self.players.get_mut(id).filter(|player| player.name() != name) {
-            player.set_name(name);
-            self.run(Hook::Renamed(id));
-        }
-    }
-
     pub(crate) fn add_capabilities(&mut self, player: EntityId, capabilities: Capabilities) {
         self.players.add_capabilities(player, capabilities);
     }
@@ -451,30 +414,6 @@ impl Simulation {
         self.players.dismiss(player, goodbye);
     }
 
-    /// Keeps a dismissed player in the world for another pass if the rules want that, and returns whether they do.
-    pub(crate) fn hold_back(&mut self, player: EntityId) -> bool {
-        let now = self.time();
-        let Some(gone_for) = self.players.gone_for(player, now) else { return false };
-        let stays = gone_for < MAX_LINGER && self.rules.clone().stays(self, player, gone_for);
-        if stays && self.players.begin_lingering(player, now) {
-            self.outputs.push(Output::Lingers(player));
-        }
-        stays
-    }
-
-    /// Gives the rules their last word on a player.
-    pub(crate) fn announce_leaver(&mut self, player: EntityId) {
-        self.run(Hook::Leave(player));
-    }
-
-    /// Readies a player to be saved and removed, once what the rules last asked for it has been routed.
-    pub(crate) fn prepare_to_leave(&mut self, player: EntityId) {
-        for effect in self.posts.take_outcomes(player) {
-            self.affect(player, effect);
-        }
-        self.ships().vacate(player);
-    }
-
     /// Takes a neighbour's news of one of its entities.
     pub(crate) fn handle_sighting(&mut self, zone: ZoneId, sighting: Sighting, audience: Option<&Arc<Audience>>) {
         match self.scene.get(sighting.id) {
@@ -483,7 +422,7 @@ impl Simulation {
             Some(known) if known.epoch.generation < sighting.epoch.generation => _ = self.discard(sighting.id),
             _ => {}
         }
-        self.scene.update_ghost(Ghost { zone, heard: self.tick }, sighting, audience);
+        ghosts::update(&mut self.scene, Ghost { zone, heard: self.tick }, sighting, audience);
     }
 
     pub(crate) fn handle_ghost_gone(&mut self, id: EntityId, epoch: Epoch) {

@@ -32,7 +32,7 @@ use crate::simulation::entity::EntityCopy;
 use crate::simulation::players::no_session;
 use crate::simulation::rules::Arrival;
 use crate::simulation::{
-    Entity, Login, Simulation, TickInput, contacts, courses, markers, news, payments, switch, travel, views,
+    Entity, Login, Simulation, TickInput, contacts, courses, logins, markers, news, payments, switch, travel, views,
 };
 
 /// What a zone does to its simulation between two steps, and needs no answer to.
@@ -90,13 +90,13 @@ impl Change {
             Self::SetEpoch(id, epoch) => simulation.set_epoch(id, epoch),
             Self::Fence(id) => simulation.fence(id),
             Self::Remove(id) => _ = simulation.remove(id),
-            Self::TakeOver(id, epoch, login) => simulation.take_over(id, epoch, login),
-            Self::Rename(id, name) => simulation.rename(id, name),
+            Self::TakeOver(id, epoch, login) => logins::take_over(simulation, id, epoch, login),
+            Self::Rename(id, name) => logins::rename(simulation, id, name),
             Self::AddCapabilities(id, capabilities) => simulation.add_capabilities(id, capabilities),
             Self::NameWorld(id) => simulation.note_world_named(id),
             Self::Dismiss(id, goodbye) => simulation.dismiss(id, goodbye),
-            Self::AnnounceLeaver(id) => simulation.announce_leaver(id),
-            Self::PrepareToLeave(id) => simulation.prepare_to_leave(id),
+            Self::AnnounceLeaver(id) => logins::announce_leaver(simulation, id),
+            Self::PrepareToLeave(id) => logins::prepare_to_leave(simulation, id),
             Self::FailJourney(id, zone, why) => travel::fail_journey(simulation, id, zone, why),
             Self::Ghosts(zone, seen, audiences, gone) => {
                 for sighting in seen {
@@ -139,14 +139,14 @@ impl Call {
         let entity = |copy| Entity::from_copy(copy, &rules);
         match self {
             Self::Admit(copy) => simulation.admit(entity(copy)?),
-            Self::Join(copy, exit, login, arrival) => simulation.join(entity(copy)?, exit, login, arrival),
+            Self::Join(copy, exit, login, arrival) => logins::join(simulation, entity(copy)?, exit, login, arrival),
             Self::Arrive(copies, player, world) => {
                 let entities = copies.into_iter().map(entity).collect::<Result<_, _>>()?;
                 travel::arrive(simulation, entities, player.map(|(id, avatar)| (id, no_session(), avatar)), world);
             }
             Self::PrepareToDepart(id) => _ = travel::prepare_to_depart(simulation, id),
             Self::Depart(ids, zone) => _ = travel::depart(simulation, &ids, zone),
-            Self::HoldBack(id) => _ = simulation.hold_back(id),
+            Self::HoldBack(id) => _ = logins::hold_back(simulation, id),
             Self::Administer(id, json) => _ = simulation.administer(id, &json),
             Self::Deliver(id, message) => _ = contacts::deliver(simulation, id, message),
             Self::TakePending(id, nonces) => _ = payments::take_pending(simulation, id, &nonces),

@@ -23,7 +23,7 @@ pub(crate) use self::moves::Moves;
 use self::tape::Tape;
 use super::image::{self, SimulationImage};
 use super::rules::Arrival;
-use super::{Entity, Login, Output, Simulation, Site, TickInput, contacts, payments, switch, travel};
+use super::{Entity, Login, Output, Simulation, Site, TickInput, contacts, logins, payments, switch, travel};
 use crate::format::Epoch;
 use crate::format::actor::StoredMessage;
 use crate::format::effect::{Effect, Post};
@@ -223,7 +223,7 @@ impl Recorded {
 
     pub(crate) fn join(&mut self, entity: Entity, exit: Option<Place>, login: Login, arrival: Arrival) {
         let simulation = self.note(|it| Call::Join(entity.copy(&it.rules), exit.clone(), login.clone(), arrival));
-        simulation.join(entity, exit, login, arrival);
+        logins::join(simulation, entity, exit, login, arrival);
     }
 
     pub(crate) fn arrive(
@@ -248,7 +248,7 @@ impl Recorded {
     }
 
     pub(crate) fn hold_back(&mut self, player: EntityId) -> bool {
-        self.note(|_| Call::HoldBack(player)).hold_back(player)
+        logins::hold_back(self.note(|_| Call::HoldBack(player)), player)
     }
 
     pub(crate) fn administer(&mut self, entity: Option<EntityId>, json: &str) -> Result<String, String> {

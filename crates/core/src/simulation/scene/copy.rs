@@ -71,7 +71,8 @@ pub(in crate::simulation) fn fill(scene: &mut Scene, copy: SceneCopy, entities: 
     *scene.sleepers.stirred_mut() = copy.stirred;
     scene.places = scene.entities.iter().map(|(place, entity)| (entity.id, place)).collect();
     scene.characters = scene.places.keys().filter(|id| id.is_character()).count();
-    scene.changed = scene.entities.iter().map(|(place, _)| place).collect();
+    let awake: Vec<usize> = scene.entities.iter().map(|(place, _)| place).collect();
+    scene.writer.set_changed(awake.clone());
     scene.end = copy.end as usize;
     scene.has_creatures = copy.has_creatures;
     scene.carried = copy.carried;
@@ -80,7 +81,7 @@ pub(in crate::simulation) fn fill(scene: &mut Scene, copy: SceneCopy, entities: 
     scene.scenery = Scenery::default();
     scene.scenery.set_courses(copy.courses);
     scene.physics = copy.bodies.is_some().then(|| Box::new(Physics::new(&scene.site, &scene.scenery)));
-    for place in scene.changed.clone() {
+    for place in awake {
         scene.entities[place].body = None;
         scene.sync_body(scene.entities[place].id);
     }

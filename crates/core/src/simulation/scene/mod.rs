@@ -1,6 +1,8 @@
 //! A zone's entities, its own and its neighbours' ghosts, with their rigid bodies and the frame that shows them.
 
 pub(super) mod copy;
+mod frame_writer;
+pub(super) mod ghosts;
 mod nearby;
 mod new_site;
 mod suspects;
@@ -8,7 +10,6 @@ mod suspects;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use glam::Vec3;
 use rustc_hash::FxHashMap;
@@ -19,6 +20,7 @@ use tickmesh_wire::motion::{Angles, Stance};
 use tickmesh_wire::{EntityId, Tick, ZoneId};
 use tickmesh_world::{Hull, Scenery, character};
 
+use self::frame_writer::FrameWriter;
 use super::entity::Entity;
 use super::physics::Physics;
 use super::players::Players;
@@ -26,12 +28,7 @@ use super::rules::{Motor, Rules};
 use super::site::Site;
 use super::sleepers::Sleepers;
 use crate::format::audience::Audience;
-use crate::format::entity::Ghost;
-use crate::format::peer::Sighting;
-use crate::frame::{Frame, Identity, OwnState, Showing, THRONG, Track};
-
-/// A ghost that has not been told of for this long is out of sight, or its zone is down.
-const GHOST_LIFETIME: Duration = Duration::from_millis(1_800);
+use crate::frame::{Frame, THRONG, Track};
 
 pub(crate) struct Scene {
     site: Arc<Site>,
@@ -46,11 +43,7 @@ pub(crate) struct Scene {
     /// Whether a creature of its own has ever been here.
     has_creatures: bool,
     physics: Option<Box<Physics>>,
-    frame: Arc<Frame>,
-    /// The places that the frame shows as they no longer are.
-    changed: Vec<usize>,
-    /// Those of them whose entities have appeared or jumped.
-    fresh: Vec<usize>,
+    writer: FrameWriter,
     scenery: Scenery,
     /// A box about each collider that has come or gone since they were last taken.
     changed_solids: Vec<(Vec3, Vec3)>,
@@ -66,11 +59,6 @@ pub(crate) struct Scene {
     outliers: OnceCell<Vec<usize>>,
 }
 
-/// Of the frame's grid.
-fn cell_m(site: &Site) -> f32 {
-    site.world().view_radius_m / 2.0
-}
-
 fn hulls(site: &Site, rules: &Rules) -> Vec<Option<Hull>> {
     rules.kinds().iter().map(|spec| site.world().hull(spec.info.solid.as_ref()?)).collect()
 }
@@ -78,7 +66,7 @@ fn hulls(site: &Site, rules: &Rules) -> Vec<Option<Hull>> {
 impl Scene {
     pub(super) fn new(site: Arc<Site>, rules: Arc<Rules>, tick: Tick) -> Self {
         Self {
-            frame: Arc::new(Frame::new(site.sight_bounds(), cell_m(&site))),
+            writer: FrameWriter::new(&site),
             hulls: hulls(&site, &rules),
             scenery: Scenery::default(),
             carried: BTreeSet::new(),
@@ -94,8 +82,6 @@ impl Scene {
             has_creatures: false,
             changed_solids: Vec::new(),
             physics: None,
-            changed: Vec::new(),
-            fresh: Vec::new(),
         }
     }
 
@@ -125,12 +111,12 @@ impl Scene {
 
     /// For queries about a recent tick near a place, if very many entities are about.
     pub(super) fn suspects(&self, centre: Vec3, radius_m: f32, tick: f64) -> Option<suspects::Suspects<'_>> {
-        self.frame.is_thronged(centre, radius_m).then(|| suspects::Suspects::new(self, tick))
+        self.writer.frame().is_thronged(centre, radius_m).then(|| suspects::Suspects::new(self, tick))
     }
 
     /// Whether a ball may hold very many players.
     pub(super) fn has_throng_of_players(&self, centre: Vec3, radius_m: f32) -> bool {
-        self.characters > THRONG && self.frame.is_thronged(centre, radius_m)
+        self.characters > THRONG && self.writer.frame().is_thronged(centre, radius_m)
     }
 
     pub(super) fn sleepers(&self) -> &Sleepers {
@@ -159,7 +145,7 @@ impl Scene {
 
     /// Whether a player or its ghost has appeared or jumped since the last frame.
     pub(super) fn has_new_player(&self) -> bool {
-        self.fresh.iter().any(|&place| self.at(place).is_some_and(|entity| entity.id.is_character()))
+        self.writer.fresh().iter().any(|&place| self.at(place).is_some_and(|entity| entity.id.is_character()))
     }
 
     /// Every place is below this.
@@ -253,8 +239,10 @@ impl Scene {
     pub(super) fn set_audience(&mut self, id: EntityId, audience: Audience) {
         let Some(entity) = self.own_mut(id) else { return };
         entity.audience = Some(Arc::new(audience));
-        self.changed.extend(self.place_of(id));
-        self.fresh.extend(self.place_of(id));
+        if let Some(place) = self.place_of(id) {
+            self.writer.note_changed(place);
+            self.writer.note_fresh(place);
+        }
     }
 
     /// Readies an own entity for a row. That is no change to it.
@@ -310,8 +298,8 @@ impl Scene {
         let place = self.entities.insert(entity);
         self.end = self.end.max(place + 1);
         self.places.insert(id, place);
-        self.changed.push(place);
-        self.fresh.push(place);
+        self.writer.note_changed(place);
+        self.writer.note_fresh(place);
         self.locate(place);
         self.sync_body(id);
     }
@@ -350,7 +338,7 @@ impl Scene {
         }
         if entity.motion.position != before {
             entity.touched = true;
-            self.changed.push(place);
+            self.writer.note_changed(place);
         }
     }
 
@@ -363,7 +351,7 @@ impl Scene {
         let Some(place) = self.places.remove(&id) else { return self.sleepers.remove(id) };
         let entity = self.entities.remove(place);
         self.characters -= usize::from(id.is_character());
-        self.changed.push(place);
+        self.writer.note_changed(place);
         if let (Some(body), Some(physics)) = (entity.body, &mut self.physics) {
             physics.remove(body);
         }
@@ -401,45 +389,10 @@ impl Scene {
         if let Some(mind) = &mut entity.mind {
             mind.forget_way();
         }
-        self.fresh.extend(self.place_of(id));
+        if let Some(place) = self.place_of(id) {
+            self.writer.note_fresh(place);
+        }
         self.sync_body(id);
-    }
-
-    /// Makes or updates a ghost. No own entity has its id.
-    pub(super) fn update_ghost(&mut self, ghost: Ghost, sighting: Sighting, audience: Option<&Arc<Audience>>) {
-        let Sighting { id, kind, epoch, owner, records } = sighting;
-        let place = *self.places.entry(id).or_insert_with(|| {
-            self.characters += usize::from(id.is_character());
-            self.entities.insert(Entity::new_ghost(id, kind, ghost))
-        });
-        self.end = self.end.max(place + 1);
-        let entity = &mut self.entities[place];
-        let tick = entity.track.latest().map(|record| record.tick);
-        let warp = entity.track.latest().map(|record| record.state.transform.warp);
-        entity.epoch = epoch;
-        entity.ghost = Some(ghost);
-        entity.owner = owner;
-        entity.track.extend(records, self.site.rate());
-        entity.follow_track();
-        let revision = |audience: &Arc<Audience>| audience.revision;
-        if audience.map(revision) > entity.audience.as_ref().map(revision) {
-            entity.audience = audience.cloned();
-            self.fresh.push(place);
-        }
-        self.changed.push(place);
-        self.locate(place);
-        let Some(latest) = self.entities[place].track.latest() else { return };
-        if warp != Some(latest.state.transform.warp) {
-            self.fresh.push(place);
-        }
-        if tick != Some(latest.tick) {
-            self.sync_body(id);
-        }
-    }
-
-    pub(super) fn stale_ghosts(&self, now: Tick) -> Vec<EntityId> {
-        let oldest = now - self.site.rate().ticks_in(GHOST_LIFETIME);
-        self.iter().filter(|it| it.ghost.is_some_and(|ghost| ghost.heard < oldest)).map(|it| it.id).collect()
     }
 
     /// Makes an entity's rigid body or its collider, if it has one, match it.
@@ -488,7 +441,7 @@ impl Scene {
         }
         for (place, entity) in &mut self.entities {
             if entity.ghost.is_none() && entity.record(tick, rate) {
-                self.changed.push(place);
+                self.writer.note_changed(place);
                 if entity.is_carried() {
                     self.carried.insert(place);
                 }
@@ -498,35 +451,14 @@ impl Scene {
 
     /// Brings the frame up to date.
     pub(super) fn publish(&mut self, tick: Tick, players: &Players, switches: &[u16]) -> Arc<Frame> {
-        let frame = Arc::make_mut(&mut self.frame);
-        for place in self.changed.drain(..) {
-            match self.entities.get(place) {
-                Some(entity @ &Entity { id, kind, owner, epoch, ref track, ref audience, .. }) => {
-                    let is_solid = self.hulls.get(usize::from(kind)).is_some_and(Option::is_some);
-                    let is_restricted = audience.as_ref().is_some_and(|audience| audience.is_restricted());
-                    let stands_out = is_solid || audience.as_ref().is_some_and(|audience| audience.is_prominent);
-                    let identity =
-                        Identity { id, generation: epoch.generation, kind, owner, stands_out, is_restricted };
-                    let position = entity.is_carried().then(|| entity.position());
-                    frame.show(place, Showing { identity, track, position, audience: audience.as_ref() });
-                }
-                None => frame.clear(place),
-            }
-        }
-        frame.show_players(players.iter().map(|(id, player)| {
-            let Entity { epoch, motion, ref status, .. } = self.entities[player.place()];
-            let status = status.clone().filter(|_| player.predicts_abilities());
-            let (snap, mode, capabilities) = (player.snap(), player.mode(), player.capabilities());
-            let new_world = Some(self.site.number()).filter(|&it| player.world() != Some(it) && player.follows_world());
-            (player.place(), OwnState { id, epoch, motion, snap, mode, status, capabilities, new_world })
-        }));
-        frame.finish(tick, &self.fresh, switches, self.scenery.courses());
-        self.fresh.clear();
-        self.frame.clone()
+        self.writer.show_changes(&self.entities, &self.hulls);
+        self.writer.show_players(&self.entities, players, self.site.number());
+        self.writer.finish(tick, switches, self.scenery.courses())
     }
 
     /// As [`Frame::access`] says.
     pub(crate) fn access(&self, viewer: EntityId, entity: EntityId) -> Option<u32> {
-        self.frame.access(viewer, self.frame.find(viewer, 0)?, self.frame.find(entity, 0)?)
+        let frame = self.writer.frame();
+        frame.access(viewer, frame.find(viewer, 0)?, frame.find(entity, 0)?)
     }
 }

@@ -22,8 +22,8 @@ impl<'a> Nearby<'a> {
     fn awake(&self) -> impl Iterator<Item = &'a Entity> {
         /// More than anything but a teleport moves between two frames.
         const SLACK_M: f32 = 32.0;
-        let mut places = self.scene.fresh.clone();
-        self.scene.frame.scan(self.centre, self.radius_m + SLACK_M, |place, _| places.push(place as usize));
+        let mut places = self.scene.writer.fresh().to_vec();
+        self.scene.writer.frame().scan(self.centre, self.radius_m + SLACK_M, |place, _| places.push(place as usize));
         places.into_iter().filter_map(|place| self.scene.entities.get(place))
     }
 

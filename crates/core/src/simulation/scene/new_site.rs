@@ -6,7 +6,7 @@ use tickmesh_wire::EntityId;
 use tickmesh_wire::course::Courses;
 use tickmesh_world::Scenery;
 
-use super::{Scene, cell_m, hulls};
+use super::{Scene, hulls};
 use crate::simulation::{Entity, Site};
 
 impl Scene {
@@ -17,7 +17,7 @@ impl Scene {
         courses: Courses,
         mut convert: impl FnMut(&mut Entity) -> bool,
     ) -> Vec<EntityId> {
-        Arc::make_mut(&mut self.frame).set_bounds(site.sight_bounds(), cell_m(&site));
+        self.writer.set_site(&site);
         self.hulls = hulls(&site, &self.rules);
         self.site = site;
         self.physics = None;
