@@ -12,6 +12,7 @@ use tickmesh_service::in_background;
 use tickmesh_store::StoredPublications;
 use tickmesh_wire::worlds::WorldNumber;
 use tickmesh_world::{MAX_PACK_BYTES, Pack, PackId};
+use tokio_stream::{Stream, StreamExt};
 use tonic::{Status, Streaming};
 
 use crate::Control;
@@ -36,12 +37,19 @@ struct Proposal {
 
 pub(crate) async fn upload_world(
     control: &Control,
-    mut pieces: Streaming<UploadWorldRequest>,
+    pieces: Streaming<UploadWorldRequest>,
 ) -> Result<UploadWorldResponse, Status> {
     let _turn = control.uploads.try_acquire().map_err(|_| unavailable("two other worlds are being uploaded", 3))?;
+    let opened = store_pack(control, read_upload(pieces).await?.into()).await?;
+    Ok(UploadWorldResponse { pack: opened.pack.id().to_string() })
+}
+
+async fn read_upload(
+    mut pieces: impl Stream<Item = Result<UploadWorldRequest, Status>> + Unpin,
+) -> Result<Vec<u8>, Status> {
     let mut bytes = Vec::new();
     let silence = |_| Status::deadline_exceeded("the upload has stalled");
-    while let Some(request) = tokio::time::timeout(UPLOAD_SILENCE, pieces.message()).await.map_err(silence)?? {
+    while let Some(request) = tokio::time::timeout(UPLOAD_SILENCE, pieces.try_next()).await.map_err(silence)?? {
         bytes.extend(request.piece);
         if bytes.len() as u64 > MAX_PACK_BYTES {
             return Err(Status::invalid_argument(format!(
@@ -50,8 +58,7 @@ pub(crate) async fn upload_world(
             )));
         }
     }
-    let opened = store_pack(control, bytes.into()).await?;
-    Ok(UploadWorldResponse { pack: opened.pack.id().to_string() })
+    Ok(bytes)
 }
 
 async fn store_pack(control: &Control, bytes: bytes::Bytes) -> Result<Arc<Opened>, Status> {
@@ -219,4 +226,29 @@ pub(crate) async fn list_world_versions(
 ) -> Result<ListWorldVersionsResponse, Status> {
     let history = control.store.worlds().read().await.map_err(store_failed)?.publications.history;
     Ok(ListWorldVersionsResponse { versions: history.iter().rev().map(|it| to_version(control, it)).collect() })
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::mpsc;
+    use tokio::time::{Instant, sleep, timeout};
+    use tokio_stream::wrappers::ReceiverStream;
+    use tonic::Code;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_upload_goes_on_until_it_is_silent_for_30_seconds() {
+        let (sender, pieces) = mpsc::channel(1);
+        let upload = tokio::spawn(read_upload(ReceiverStream::new(pieces)));
+        for _ in 0..3 {
+            sleep(Duration::from_secs(29)).await;
+            let is_open = sender.send(Ok(UploadWorldRequest { piece: vec![0] })).await.is_ok();
+            assert!(is_open, "it was ended while pieces still came");
+        }
+
+        let silent_since = Instant::now();
+        let status = timeout(Duration::from_secs(60), upload).await.expect("it is still open").unwrap().unwrap_err();
+        assert_eq!((status.code(), silent_since.elapsed().as_secs()), (Code::DeadlineExceeded, 30));
+    }
 }

@@ -37,11 +37,17 @@ impl Recordings {
 
     /// Never waits.
     pub(crate) fn keep(&self, zone: String, excerpt: Box<Excerpt>) {
-        let has_turn = excerpt.is_of_panic() || self.waiting.capacity() > MAX_WAITING / 2;
-        if !has_turn || self.waiting.try_send((zone.clone(), excerpt)).is_err() {
+        let is_of_panic = excerpt.is_of_panic();
+        if !enqueue(&self.waiting, (zone.clone(), excerpt), is_of_panic) {
             tracing::warn!(zone, error = "the disk is behind", "a recording is lost");
         }
     }
+}
+
+/// Returns whether there was room.
+fn enqueue<T>(waiting: &mpsc::Sender<T>, file: T, is_of_panic: bool) -> bool {
+    let has_turn = is_of_panic || waiting.capacity() > MAX_WAITING / 2;
+    has_turn && waiting.try_send(file).is_ok()
 }
 
 fn write(folder: &Path, zone: &str, excerpt: &Excerpt) -> io::Result<PathBuf> {
@@ -64,4 +70,20 @@ fn remove_oldest(folder: &Path, sort: &str) -> io::Result<()> {
     // Another server with this folder may have been quicker.
     names.iter().rev().skip(KEPT).for_each(|name| _ = std::fs::remove_file(folder.join(name)));
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_8_files_that_wait_for_the_disk_the_last_4_are_for_panics_and_a_further_one_is_lost() {
+        let (waiting, mut disk) = mpsc::channel::<u32>(MAX_WAITING);
+        assert_eq!([1, 2, 3, 4, 5].map(|file| enqueue(&waiting, file, false)), [true, true, true, true, false]);
+        assert_eq!([6, 7, 8, 9, 10].map(|file| enqueue(&waiting, file, true)), [true, true, true, true, false]);
+
+        let written = Vec::from_iter(std::iter::from_fn(|| disk.try_recv().ok()));
+        assert_eq!(written, [1, 2, 3, 4, 6, 7, 8, 9]);
+        assert!(enqueue(&waiting, 11, false), "the disk has caught up");
+    }
 }

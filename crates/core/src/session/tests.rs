@@ -23,6 +23,25 @@ use crate::hosting::{Event, Outbox};
 const NOW: Duration = Duration::ZERO;
 const ADA: EntityId = EntityId(1);
 
+pub(super) fn terms(world: World) -> Terms {
+    Terms {
+        catalog: Default::default(),
+        catalog_hash: 0,
+        offers: Default::default(),
+        has_platforms: false,
+        kinds: Arc::default(),
+        relief: Default::default(),
+        world: Arc::new(world),
+        directory: Arc::default(),
+        zone: ZoneId(1),
+        epoch: Epoch::new(1),
+        map: 0,
+        token_key: [0; 32],
+        max_command_bytes: 100,
+        commands_per_second: 30,
+    }
+}
+
 struct Rig {
     roster: Roster,
     groups: Vec<Group>,
@@ -35,23 +54,8 @@ impl Rig {
     fn new(threads: usize, hz: i64) -> Self {
         let mut world = World::load("field:10").unwrap();
         world.rate = TickRate::try_from(hz).unwrap();
-        let (zone, epoch, rate) = (ZoneId(1), Epoch::new(1), world.rate);
-        let terms = Terms {
-            catalog: Default::default(),
-            catalog_hash: 0,
-            offers: Default::default(),
-            has_platforms: false,
-            kinds: Arc::default(),
-            relief: Default::default(),
-            world: Arc::new(world),
-            directory: Arc::default(),
-            zone,
-            epoch,
-            map: 0,
-            token_key: [0; 32],
-            max_command_bytes: 100,
-            commands_per_second: 30,
-        };
+        let terms = terms(world);
+        let (zone, epoch, rate) = (terms.zone, terms.epoch, terms.world.rate);
         let groups = (0..threads).map(|_| Group::new(Arc::new(terms.clone()), [0; 32])).collect();
         let roster = Roster::new(terms, threads, [0; 32]);
         Self { roster, groups, outbox: Outbox::new(zone, epoch), rate, tick: Tick(0) }

@@ -133,9 +133,13 @@ fn check_envelope(bytes: &[u8]) -> Result<&[u8], String> {
     }
 }
 
+fn inflate(body: &[u8], limit_bytes: usize) -> Result<Vec<u8>, String> {
+    decompress_to_vec_with_limit(body, limit_bytes)
+        .map_err(|_| format!("it does not inflate to {} MiB or less", limit_bytes >> 20))
+}
+
 fn unpack(body: &[u8], place: &Path) -> Result<World, String> {
-    let contents = decompress_to_vec_with_limit(body, MAX_CONTENTS_BYTES)
-        .map_err(|_| format!("it does not inflate to {} MiB or less", MAX_CONTENTS_BYTES >> 20))?;
+    let contents = inflate(body, MAX_CONTENTS_BYTES)?;
     let mut decoder = rmp_serde::Deserializer::from_read_ref(&contents);
     decoder.set_max_depth(32);
     let packed: PackedWorld = serde::Deserialize::deserialize(&mut decoder).map_err(|error| error.to_string())?;
@@ -150,4 +154,22 @@ fn too_large() -> String {
 
 fn sha256(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_pack_that_inflates_past_the_limit_is_refused() {
+        // The real limit would take a gibibyte of memory.
+        const LIMIT_BYTES: usize = 2 << 20;
+        let inflated_bytes = |bytes: usize| {
+            let pack = Pack::seal(&vec![0; bytes]);
+            assert!(pack.bytes().len() < LIMIT_BYTES / 10, "its own size gives it away");
+            inflate(check_envelope(pack.bytes()).unwrap(), LIMIT_BYTES).map(|contents| contents.len())
+        };
+        assert_eq!(inflated_bytes(LIMIT_BYTES), Ok(LIMIT_BYTES));
+        assert_eq!(inflated_bytes(LIMIT_BYTES + 1).unwrap_err(), "it does not inflate to 2 MiB or less");
+    }
 }

@@ -1,6 +1,7 @@
 //! The TCP port of the HTTP side.
 
 use std::net::TcpListener;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -52,9 +53,8 @@ pub(super) async fn serve(
         let (stream, from) = Listener::accept(&mut listener).await;
         let Some(visitor) = site.admit(from) else { continue };
         _ = stream.set_nodelay(true);
-        let mut stream = TimeoutWriter::new(stream);
-        stream.set_timeout(Some(WRITE_TIMEOUT));
-        let (stream, routes, tls, metrics) = (Box::pin(stream), routes.clone(), tls.clone(), site.metrics.clone());
+        let stream = with_write_timeout(stream);
+        let (routes, tls, metrics) = (routes.clone(), tls.clone(), site.metrics.clone());
         tokio::spawn(async move {
             let outcome = match tls {
                 None => converse(stream, routes, visitor).await,
@@ -66,6 +66,12 @@ pub(super) async fn serve(
             outcome.map_err(|fault| metrics.count(fault))
         });
     }
+}
+
+fn with_write_timeout<S: AsyncWrite>(stream: S) -> Pin<Box<TimeoutWriter<S>>> {
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(WRITE_TIMEOUT));
+    Box::pin(stream)
 }
 
 async fn converse(
@@ -118,4 +124,33 @@ async fn charge(
 pub(super) fn refusal(status: StatusCode, why: &str) -> Response {
     let headers = [(header::CACHE_CONTROL, "no-store"), (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")];
     (status, headers, format!("{why}\n")).into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+    use crate::web::allowances::Allowances;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_reader_is_served_until_it_reads_nothing_for_20_seconds() {
+        const BUFFER_BYTES: usize = 1 << 10;
+        let routes = Router::new().route("/", get(async || vec![7u8; 64 * BUFFER_BYTES]));
+        let visitor = Allowances::new(0).admit(Instant::now(), [127, 0, 0, 1].into()).unwrap();
+        let (mut client, server) = tokio::io::duplex(BUFFER_BYTES);
+        let connection = tokio::spawn(converse(with_write_timeout(server), routes, Arc::new(visitor)));
+        client.write_all(b"GET / HTTP/1.1\r\nhost: localhost\r\n\r\n").await.unwrap();
+        for _ in 0..3 {
+            tokio::time::sleep(Duration::from_secs(19)).await;
+            client.read_exact(&mut [0; BUFFER_BYTES]).await.expect("it was closed while it still read");
+        }
+
+        let stopped_at = tokio::time::Instant::now();
+        connection.await.unwrap().unwrap();
+        assert_eq!(stopped_at.elapsed().as_secs(), 20);
+        let mut rest = Vec::new();
+        client.read_to_end(&mut rest).await.unwrap();
+        assert_eq!(rest, [7; BUFFER_BYTES], "the answer was not cut at a full buffer");
+    }
 }

@@ -158,3 +158,63 @@ impl Drop for Tunnel {
         self.gauge.dec();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tickmesh_service::Process;
+    use tokio::time::advance;
+
+    use super::*;
+    use crate::web::allowances::Allowances;
+
+    fn open() -> Tunnel {
+        let visitor = Allowances::new(0).admit(Instant::now().into_std(), [127, 0, 0, 1].into()).unwrap();
+        Tunnels::new(WebMetrics::new(&Process::default().metrics)).open(Carrier::WebSocket, Arc::new(visitor))
+    }
+
+    async fn accept_token(tunnel: &mut Tunnel) {
+        tunnel.tunnels.send(tunnel.address, &[0]);
+        assert!(tunnel.next_down().await.unwrap().is_some());
+    }
+
+    /// Sends so many datagrams at once, and returns how many reach the gateway.
+    fn burst(tunnel: &mut Tunnel, datagrams: usize) -> usize {
+        for _ in 0..datagrams {
+            tunnel.pass_up(&[0]).unwrap();
+        }
+        tunnel.tunnels.take_arrivals().len()
+    }
+
+    /// Sends 1,000 datagrams in a second, and returns how many reach the gateway.
+    async fn stream(tunnel: &mut Tunnel) -> usize {
+        let mut arrived = 0;
+        for _ in 0..1_000 {
+            advance(Duration::from_millis(1)).await;
+            arrived += burst(tunnel, 1);
+        }
+        arrived
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn datagrams_past_30_a_second_are_dropped_and_past_600_once_the_token_is_accepted() {
+        let mut tunnel = open();
+        assert_eq!(burst(&mut tunnel, 200), 7);
+        assert_eq!(stream(&mut tunnel).await, 30);
+
+        accept_token(&mut tunnel).await;
+        assert_eq!(burst(&mut tunnel, 200), 150);
+        assert_eq!(stream(&mut tunnel).await, 600);
+        assert_eq!(tunnel.tunnels.metrics.flooded.get(), 193 + 970 + 50 + 400);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_tunnel_is_closed_past_2_000_dropped_datagrams_of_which_600_a_second_are_forgiven() {
+        let mut tunnel = open();
+        accept_token(&mut tunnel).await;
+        assert_eq!(burst(&mut tunnel, 150 + 2_000), 150);
+
+        advance(Duration::from_secs(1)).await;
+        assert_eq!(burst(&mut tunnel, 150 + 600), 150);
+        assert!(matches!(tunnel.pass_up(&[0]), Err(Fault::Flood)));
+    }
+}

@@ -145,3 +145,37 @@ impl Pages {
         self.tolerance_m = (self.tolerance_m * (1.0 + growth as f32)).clamp(FINEST_M, COARSEST_M);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use glam::Vec2;
+    use tickmesh_wire::schema::{KindInfo, Shape};
+    use tickmesh_world::World;
+
+    use super::*;
+    use crate::format::records::Record;
+    use crate::frame::{Identity, Showing, Track};
+    use crate::session::tests::terms;
+
+    #[test]
+    fn past_4_096_pages_an_entity_is_in_no_far_tier_unless_it_can_share_one() {
+        let kinds = Arc::from([KindInfo::new("stone", Shape::None)]);
+        let terms = Terms { kinds, ..terms(World::load("field:10").unwrap()) };
+        let (tick, bounds) = (Tick(1_000), Rect { min: Vec2::ZERO, max: Vec2::splat(2_000.0) });
+        let mut track = Track::default();
+        track.push(Record { tick, ..Record::default() }, terms.world.rate);
+        // Each is too far from the others to share a page. The last stands beside the first.
+        let loners = (0..4_097u16).map(|n| Vec3::new(f32::from(n % 64), 0.0, f32::from(n / 64)) * 30.0);
+        let mut frame = Frame::new(bounds, 50.0);
+        for (place, position) in loners.chain([Vec3::X]).enumerate() {
+            let identity = Identity { id: EntityId(place as u64 + 1), ..Identity::default() };
+            frame.show(place, Showing { identity, track: &track, position: Some(position), audience: None });
+        }
+        frame.finish(tick, &[], &[], &Arc::default());
+
+        let mut pages = Pages::new();
+        assert_eq!(pages.update(&frame, bounds, &terms).iter().count(), 4_096);
+        let left_out = Vec::from_iter((1..=4_098).map(EntityId).filter(|id| !pages.seated.contains(id)));
+        assert_eq!(left_out, [EntityId(4_097)]);
+    }
+}

@@ -1,5 +1,6 @@
 //! Takes a zone's queues and counters to each limit and past it, which needs a closer hold than the simulator gives.
 
+mod aims;
 mod rig;
 mod saving;
 

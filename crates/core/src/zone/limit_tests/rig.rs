@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bytes::Bytes;
 use tickmesh_wire::notice::Goodbye;
-use tickmesh_wire::{DropReason, EntityId, ServerId};
+use tickmesh_wire::{Capabilities, DropReason, EntityId, ServerId};
 
 use crate::Rules;
 use crate::cluster::placement::Change;
@@ -23,6 +24,7 @@ use crate::zone::{Env, Zone};
 pub(super) const WEST: usize = 0;
 pub(super) const EAST: usize = 1;
 pub(super) const STONE: Kind = Kind("stone");
+pub(super) const TARGET: Kind = Kind("target");
 /// In the west, and out of sight of the east.
 pub(super) const INLAND: Vec3 = Vec3::new(-90.0, 0.0, 0.0);
 
@@ -45,7 +47,11 @@ impl Game for Noter {
     type Message = u32;
 
     fn kinds(&self) -> Vec<KindSpec> {
-        vec![KindSpec::character(Kind("player")), KindSpec::prop(STONE, Shape::None).persistent()]
+        vec![
+            KindSpec::character(Kind("player")),
+            KindSpec::prop(STONE, Shape::None).persistent(),
+            KindSpec::prop(TARGET, Shape::Ball(0.1)),
+        ]
     }
 
     fn message(&self, _: &mut Context<Self>, _: EntityId, number: u32) {
@@ -82,6 +88,10 @@ pub(super) struct Rig {
     pub(super) largest_piece: usize,
     /// How many messages about a client one zone has passed to the other.
     pub(super) passed_on: usize,
+    /// Of the clients that attach.
+    pub(super) capabilities: Capabilities,
+    /// Batches of packets for clients.
+    pub(super) to_clients: Vec<Bytes>,
     /// The clients that were hung up on.
     pub(super) closed: Vec<u64>,
     pub(super) goodbyes: Vec<Goodbye>,
@@ -167,7 +177,7 @@ impl Rig {
     pub(super) fn attach(&mut self, character: EntityId, client: u64) {
         let ticket = Ticket { character, session: SessionId(client), resume: false, zone: self.zones[WEST].id() };
         let link = Link { gateway: ServerId(2), client, path: 0 };
-        self.deliver(WEST, ZoneMessage::Attach(Attach::new(ticket, link, Default::default())));
+        self.deliver(WEST, ZoneMessage::Attach(Attach::new(ticket, link, self.capabilities)));
     }
 
     pub(super) fn join(&mut self) -> EntityId {
@@ -244,6 +254,7 @@ impl Rig {
                     self.closed.push(client);
                     self.goodbyes.extend(goodbye);
                 }
+                Event::ToGateway(_, Message::Packets { packets, .. }) => self.to_clients.push(packets),
                 Event::Panicked(text) => self.panics.push(text),
                 _ => {}
             }
