@@ -20,6 +20,7 @@ pub struct Data {
     tables: Arc<Tables>,
     /// Has the place of the world file.
     origin: WorldError,
+    is_of_bare_level: bool,
     /// What the tables have been read as.
     known: Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>,
 }
@@ -32,7 +33,13 @@ impl Default for Data {
 
 impl Data {
     pub(crate) fn new(tables: Tables, place: &Path) -> Self {
-        Self { tables: tables.into(), origin: WorldError::new(place, None, "the game data"), known: Arc::default() }
+        let origin = WorldError::new(place, None, "the game data");
+        Self { tables: tables.into(), origin, is_of_bare_level: false, known: Arc::default() }
+    }
+
+    /// No tables, with errors that say why.
+    pub(crate) fn of_bare_level(level: &Path) -> Self {
+        Self { is_of_bare_level: true, ..Self::new(Tables::new(), level) }
     }
 
     /// Reads all the tables as one type of the game's, with a field for each. A key that the type does not have is an
@@ -61,7 +68,12 @@ impl Data {
 
     /// An error with the world's place. `problem` goes on from "the game data".
     pub fn error(&self, problem: impl AsRef<str>) -> WorldError {
-        self.origin.followed_by(problem.as_ref())
+        let mend = if self.is_of_bare_level {
+            "; a bare level has no data, so name it in a world file with [data]"
+        } else {
+            ""
+        };
+        self.origin.followed_by(&format!("{}{mend}", problem.as_ref()))
     }
 
     pub(crate) fn tables(&self) -> &Tables {

@@ -114,6 +114,9 @@ fn bad_game_data_is_refused_with_its_place() {
     let why = |text| parse(text).data.read::<Prices>().unwrap_err().to_string();
     assert!(why("data.sword = -1").contains("sword: invalid value"), "{}", why("data.sword = -1"));
     assert!(why("data.swrod = 1").contains("`swrod`, which the game does not know"));
+    assert!(!why("").contains("bare level"));
+    let bare = Folder::new().load("level.obj", FLOOR_OBJ).data.read::<Prices>().unwrap_err().to_string();
+    assert!(bare.contains("level.obj: the game data") && bare.contains("`sword`; a bare level has no data"), "{bare}");
 
     let (folder, listing) = (Folder::new(), |files| format!("level.builtin = 'field'\ndata_files = [{files}]"));
     folder.write("a.toml", "x = 1\ny = ");

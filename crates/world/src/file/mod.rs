@@ -22,7 +22,7 @@ use self::markers::{AreaTable, MarkerTable};
 use crate::import::{self, Files, Up};
 use crate::level::MAX_EXTENT_M;
 use crate::unit::MAX_SCALE;
-use crate::{Door, Level, Map, Rect, Spawn, Surroundings, World, WorldError, ZoneArea, builtin, pack, unit};
+use crate::{Data, Door, Level, Map, Rect, Spawn, Surroundings, World, WorldError, ZoneArea, builtin, pack, unit};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 pub(crate) const MAX_ZONES_PER_MAP: usize = 4_096;
@@ -135,6 +135,7 @@ pub(crate) fn load(path: &Path, files: &Files) -> Result<World, WorldError> {
         "toml" => parse(&files.read_text(path, MAX_FILE_BYTES).map_err(whole)?, path, files),
         "glb" | "gltf" | "obj" => {
             let mut world = World::from_level(import::level(files, path, 1.0, Up::Y)?).map_err(whole)?;
+            world.data = Data::of_bare_level(path);
             if let Some(doubt) = unit::doubt(&world.maps[0].level, 1.0, &world.tuning, "level") {
                 world.warn(whole(doubt));
             }
