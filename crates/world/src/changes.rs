@@ -1,9 +1,10 @@
 //! Says how one world differs from another, for whoever is about to publish it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::data::Tables;
 use crate::{Map, World};
 
 /// A sentence names so many, and counts the rest.
@@ -32,32 +33,44 @@ impl World {
             changes.extend(map_changes(old, map).into_iter().map(|change| format!("map {:?}: {change}", map.name)));
         }
         changes.extend(compare("meshes", both.map(|world| world.meshes.iter().map(|(name, it)| (&**name, it)))));
-        changes.extend(compare("data", both.map(|world| world.data.tables().iter().map(|(name, it)| (&**name, it)))));
-        let mut values = Vec::new();
-        for (name, new) in self.data.tables() {
-            if let Some(old) = before.data.tables().get(name) {
-                find_changed_values(name, old, new, &mut values);
-            }
-        }
-        changes.append(&mut values);
+        changes.extend(data_changes(before.data.tables(), self.data.tables()));
         changes
     }
 }
 
-/// Adds the first few numbers, truths and short texts that differ.
-fn find_changed_values(key: &str, old: &Value, new: &Value, sentences: &mut Vec<String>) {
-    let is_short =
-        |value: &Value| !value.is_array() && !value.is_object() && value.as_str().is_none_or(|it| it.len() <= 40);
-    if old == new || sentences.len() >= MAX_NAMES {
-        return;
-    } else if is_short(old) && is_short(new) {
-        return sentences.push(format!("data {key} goes from {old} to {new}"));
-    }
-    for (name, old) in old.as_object().into_iter().flatten() {
-        if let Some(new) = new.get(name) {
-            find_changed_values(&format!("{key}.{name}"), old, new, sentences);
+/// A table is named as changed only if the values that are listed are not all of its changes.
+fn data_changes(before: &Tables, after: &Tables) -> Vec<String> {
+    let (mut values, mut listed) = (Vec::new(), BTreeSet::new());
+    for (name, new) in after {
+        if before.get(name).is_some_and(|old| list_changed_values(name, old, new, &mut values)) {
+            listed.insert(name);
         }
     }
+    let rest = [before, after]
+        .map(|tables| tables.iter().filter(|(name, _)| !listed.contains(name)).map(|(name, it)| (name.as_str(), it)));
+    let mut changes = compare("data", rest);
+    changes.append(&mut values);
+    changes
+}
+
+/// Adds the first few numbers, truths and short texts that differ. Returns whether nothing else does.
+fn list_changed_values(key: &str, old: &Value, new: &Value, sentences: &mut Vec<String>) -> bool {
+    let is_short =
+        |value: &Value| !value.is_array() && !value.is_object() && value.as_str().is_none_or(|it| it.len() <= 40);
+    if old == new {
+        return true;
+    } else if sentences.len() >= MAX_NAMES {
+        return false;
+    } else if is_short(old) && is_short(new) {
+        sentences.push(format!("data {key} goes from {old} to {new}"));
+        return true;
+    }
+    let (Value::Object(old), Value::Object(new)) = (old, new) else { return false };
+    let mut is_all = old.len() == new.len();
+    for (name, old) in old {
+        is_all &= new.get(name).is_some_and(|new| list_changed_values(&format!("{key}.{name}"), old, new, sentences));
+    }
+    is_all
 }
 
 fn map_changes(before: &Map, map: &Map) -> Vec<String> {

@@ -146,10 +146,22 @@ fn the_changes_between_two_worlds_are_named() {
         r#"maps added: "isle""#,
         r#"map "main": doors removed: "gate""#,
         r#"map "main": markers added: "old well""#,
-        r#"data changed: "b""#,
         "data b goes from 2 to 3",
     ];
     assert_eq!(after.changes_from(&before), expected);
+}
+
+#[test]
+fn a_table_is_named_as_changed_unless_all_of_its_changes_are_listed() {
+    let changes = |before: &str, after: &str| parse(after).changes_from(&parse(before));
+    let (named, bite) = (r#"data changed: "ghoul""#, "data ghoul.bite goes from 10 to 12");
+    assert_eq!(changes("data.ghoul.bite = 10", "data.ghoul.bite = 12"), [bite]);
+    assert_eq!(changes("data.ghoul.bite = 10", "data.ghoul = { bite = 12, claw = 1 }"), [named, bite]);
+    assert_eq!(changes("data.ghoul.loot = [1]", "data.ghoul.loot = [2]"), [named]);
+
+    let nine = |value: u32| (0..9).map(|key| format!("data.ghoul.{key} = {value}\n")).collect::<String>();
+    let many = changes(&nine(1), &nine(2));
+    assert!(many[0] == named && many.len() == 1 + 8, "{many:?}");
 }
 
 #[test]
