@@ -55,7 +55,9 @@ fn with_variables(command: clap::Command, world: &'static str, is_admin_verb: bo
         return command;
     }
     let command = command.mut_args(|arg| {
-        let Some(flag) = arg.get_long().map(str::to_owned) else { return arg };
+        // The W of `world check W` is as `--world W`, but a publish must name its own.
+        let stands_for = (arg.get_id() == "world" && !is_admin_verb).then_some("world");
+        let Some(flag) = arg.get_long().or(stands_for).map(str::to_owned) else { return arg };
         let name = variable(&format!("{prefix}{flag}"));
         // Templates leave a variable empty to mean that it is not set.
         let arg = if std::env::var_os(&name).is_some_and(|value| value.is_empty()) { arg } else { arg.env(name) };

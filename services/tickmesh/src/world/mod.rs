@@ -32,7 +32,7 @@ pub(crate) enum Verb {
 #[derive(Args)]
 struct Source {
     /// A world file, a .glb, .gltf or .obj level, a pack, or a built-in: frontier, haven or field
-    #[arg(value_name = "W")]
+    #[arg(value_name = "W", required = false)]
     world: PathBuf,
     #[command(flatten)]
     cache: CacheFlag,

@@ -15,7 +15,7 @@ use crate::table::plain;
 #[derive(Args)]
 pub(crate) struct PackFlags {
     /// A world file, a .glb, .gltf or .obj level, a pack, or a built-in: frontier, haven or field
-    #[arg(value_name = "W")]
+    #[arg(value_name = "W", required = false)]
     world: PathBuf,
     /// The file to write. In a folder, it is named by its hash
     #[arg(long, value_name = "FILE", default_value = ".")]

@@ -20,6 +20,8 @@ fn each_mistake_gets_its_place_and_cause_and_a_failing_exit() {
     let secret = ("TICKMESH_SECRET", SECRET);
     for (arguments, variable, words) in [
         ("world check w.toml".to_owned(), secret, "w.toml:3: unknown field `speed`"),
+        ("world check".into(), ("TICKMESH_WORLD", "w.toml"), "w.toml:3: unknown field `speed`"),
+        ("admin world publish".into(), ("TICKMESH_WORLD", "w.toml"), "required arguments were not provided"),
         ("world check missing.OBJ".into(), secret, "missing.OBJ: it cannot be read"),
         ("sim --count 1 --duration 1s --link rtt=1s,los=4%".into(), secret, "\"los=4%\" is not known"),
         ("sim --count 1 --duration 1s --script dance".into(), secret, "give one of walk, romp, cross, flock, duel"),

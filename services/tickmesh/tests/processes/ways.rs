@@ -59,6 +59,13 @@ fn a_path_is_walked_round_a_wall_and_a_hopeless_one_is_no_error() {
 }
 
 #[test]
+fn with_no_world_given_the_games_default_is_taken() {
+    let folder = tempfile::tempdir().unwrap();
+    let pack = |world: &str| run(tickmesh(&format!("world pack {world}")).current_dir(folder.path())).unwrap();
+    assert_eq!(pack(""), pack("frontier"));
+}
+
+#[test]
 fn spawns_avoid_roofs_and_sealed_rooms_and_markers_there_are_warned_of() {
     let folder = tempfile::tempdir().unwrap();
     write_yard(folder.path());
