@@ -12,7 +12,7 @@ use tickmesh_client::Config;
 use tickmesh_core::Rules;
 use tickmesh_core::cluster::publishing::refuse_cut_over;
 use tickmesh_lab::variations;
-use tickmesh_lab::{Link, Proxy, Report, Setup, Sighting, Sim};
+use tickmesh_lab::{Inspect, Link, Proxy, Report, Setup, Sighting, Sim};
 use tickmesh_service::ServiceError;
 use tokio_util::sync::CancellationToken;
 
@@ -47,6 +47,8 @@ struct SimReport {
     report: Report,
     #[serde(flatten)]
     sighting: Sighting,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replayed_frames: Option<u64>,
 }
 
 impl fmt::Display for SimReport {
@@ -58,6 +60,9 @@ impl fmt::Display for SimReport {
             out,
             "drawn       {error_cm:.1} cm off; {drawn_freezes} freezes and {drawn_jumps} jumps in {drawn_samples} samples"
         )?;
+        if let Some(frames) = self.replayed_frames {
+            writeln!(out, "replayed    {frames} frames compared, and none differed")?;
+        }
         write!(out, "invariants  all held, with seed {}", self.seed)
     }
 }
@@ -115,7 +120,11 @@ pub(crate) fn sim(
         say(format_args!("`replay {}` runs the zone that differs again", path.display()));
     }
     outcome?;
-    bots::print(&SimReport { seed: run.seed, report: sim.report(), sighting: sim.sighting() }, run.json)?;
+    let replayed_frames = replay.then(|| sim.replayed_frames());
+    bots::print(
+        &SimReport { seed: run.seed, report: sim.report(), sighting: sim.sighting(), replayed_frames },
+        run.json,
+    )?;
     bots::warn_of_absent(&sim.report());
     bots::warn_of_unread_arguments(&bot);
     bots::check_scripts(&sim.report())?;

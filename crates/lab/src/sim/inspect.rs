@@ -34,6 +34,9 @@ pub trait Inspect {
     /// How many pairs of zone servers have sent each other anything.
     fn zone_links(&self) -> usize;
 
+    /// How many frames [`Sim::checks_replays`] has had compared. The first few after a keyframe are compared twice.
+    fn replayed_frames(&self) -> u64;
+
     /// Sets the time that a zone is told it took for each player in a pass.
     fn set_player_cost(&mut self, cost: Duration);
 
@@ -82,6 +85,10 @@ impl Inspect for Sim {
     fn zone_links(&self) -> usize {
         let servers = self.zone_servers();
         self.network.links().iter().filter(|(one, other)| servers.contains(one) && servers.contains(other)).count()
+    }
+
+    fn replayed_frames(&self) -> u64 {
+        self.replays.frames()
     }
 
     fn set_player_cost(&mut self, cost: Duration) {

@@ -17,6 +17,7 @@ pub(super) struct Replays {
     runs: BTreeMap<(ZoneId, Epoch), Run>,
     /// The file of the first that differed.
     failure: Option<Vec<u8>>,
+    frames: u64,
 }
 
 /// A replay from one keyframe.
@@ -63,9 +64,14 @@ impl Replays {
     }
 
     fn catch_up(&mut self, run: &mut Run) -> Result<(), String> {
-        catch_up(&mut run.replay).inspect_err(|_| {
+        self.frames += catch_up(&mut run.replay).inspect_err(|_| {
             self.failure.get_or_insert_with(|| [&run.file[..], &recording::end()].concat());
-        })
+        })?;
+        Ok(())
+    }
+
+    pub(super) fn frames(&self) -> u64 {
+        self.frames
     }
 
     pub(super) fn failure(&self) -> Option<&[u8]> {
@@ -73,8 +79,11 @@ impl Replays {
     }
 }
 
-fn catch_up(replay: &mut Replay) -> Result<(), String> {
+/// Returns how many frames it compared.
+fn catch_up(replay: &mut Replay) -> Result<u64, String> {
+    let mut frames = 0;
     while let Some(pass) = replay.next_pass()? {
+        frames += 1;
         if let Some(difference) = pass.difference {
             return Err(format!(
                 "differs at {difference}; the rules may read a clock or a global, keep state that is not saved, or \
@@ -82,5 +91,5 @@ fn catch_up(replay: &mut Replay) -> Result<(), String> {
             ));
         }
     }
-    replay.panic().map_or(Ok(()), |panic| Err(format!("panicked at tick {}: {}", panic.tick.0, panic.message)))
+    replay.panic().map_or(Ok(frames), |panic| Err(format!("panicked at tick {}: {}", panic.tick.0, panic.message)))
 }

@@ -41,7 +41,8 @@ fn a_fetched_recording_replays_shows_shots_and_holds_no_key() {
 fn every_script_replays_in_the_simulator() {
     let scripts = "romp,cross,duel,brawl,trade,quest,abilities,skirmish,ride,hunt,market";
     for (world, scripts) in [("haven", scripts), ("frontier", "fly,brawl,cross")] {
-        run(&mut tickmesh(&format!("sim --world {world} --count 22 --duration 50s --script {scripts} --replay")))
-            .unwrap();
+        let arguments = format!("sim --world {world} --count 22 --duration 50s --script {scripts} --replay --json");
+        let report: Value = serde_json::from_str(&run(&mut tickmesh(&arguments)).unwrap()).unwrap();
+        assert!(report["replayed_frames"].as_u64() > Some(1_000), "{report}");
     }
 }
