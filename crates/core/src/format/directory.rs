@@ -135,7 +135,7 @@ impl Directory {
     pub fn zone_name(&self, world: &World, zone: ZoneId) -> String {
         match (home_name(world, zone), part_number(zone)) {
             (Some(name), 1) => name.into(),
-            (Some(name), number) => format!("{name}/{number}"),
+            (Some(name), number) => part_name(world, name, number),
             (None, _) => format!("{}#{zone}", self.zone_label(world, zone)),
         }
     }
@@ -143,6 +143,15 @@ impl Directory {
 
 fn home_name(world: &World, zone: ZoneId) -> Option<&str> {
     world.zones().find(|(_, area)| area.id == home_of(zone)).map(|(_, area)| area.name.as_str())
+}
+
+/// A world may have a zone named `a/2`, or gain one in a publish. Part 2 of `a` is then `a/02`, which no other part is.
+fn part_name(world: &World, home: &str, number: u64) -> String {
+    let mut name = format!("{home}/{number}");
+    while world.zones().any(|(_, area)| area.name == name) {
+        name.insert(home.len() + 1, '0');
+    }
+    name
 }
 
 /// A zone that a server runs.
@@ -216,5 +225,26 @@ impl Report {
     /// Whether it can neither change its world nor run a part.
     pub fn is_of_release_1(&self) -> bool {
         self.worlds.is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::layout::part_id;
+
+    #[test]
+    fn a_part_has_neither_the_name_nor_the_id_of_a_zone() {
+        let text = "level.builtin = 'field:60'
+            zones = [
+                { name = 'a', min = [-30, -30], max = [-10, 30] },
+                { name = 'a/2', min = [-10, -30], max = [10, 30] },
+                { name = 'a/02', min = [10, -30], max = [30, 30] },
+            ]";
+        let world = World::parse(text, "test.toml".as_ref()).unwrap();
+        let name_of =
+            |zone: usize, number| Directory::default().zone_name(&world, part_id(world.maps[0].zones[zone].id, number));
+        assert_eq!([name_of(0, 1), name_of(0, 2), name_of(0, 3)], ["a", "a/002", "a/3"]);
+        assert_eq!([name_of(1, 1), name_of(1, 2)], ["a/2", "a/2/2"]);
     }
 }
