@@ -52,6 +52,7 @@ test("a chat line sends JSON as a command, and an event that the page does not k
     await lines.filter({ hasText: answer }).waitFor();
   };
 
+  assert.match(await page.locator("#help").textContent(), /\/"journal"/);
   await enter("/join wardens", /^Not sent: what follows \/ must be JSON/);
   await enter('/{"say":{"text":"hello"}}', /^Ada: hello$/);
   await enter('/"journal"', /^\{"journal":\{.*"stage":"open"/);
