@@ -238,6 +238,11 @@ impl Replay {
         self.simulation.rules().kinds().iter().map(|spec| &spec.info)
     }
 
+    /// Of the ability that an input starts. A client may have sent an index that the game lacks.
+    pub fn ability_name(&self, index: u16) -> Option<&str> {
+        self.simulation.rules().catalog().abilities.get(usize::from(index)).map(|spec| spec.name.as_str())
+    }
+
     /// Its own players, with their names.
     pub fn players(&self) -> impl Iterator<Item = (EntityId, &str)> {
         self.simulation.players().iter().map(|(id, player)| (id, player.name()))

@@ -62,8 +62,9 @@ impl Tracer {
         };
         for (_, input) in pass.inputs.iter().filter(|(player, _)| *player == id) {
             let (buttons, [yaw, pitch, _]) = (input.buttons.0, input.angles.radians());
+            let ability = input.ability.map(|index| replay.ability_name(index).map_or(json!(index), Value::from));
             let value = json!({ "buttons": buttons, "axes": input.axes, "yaw": plainly(&yaw), "pitch": plainly(&pitch),
-                "crouch": input.crouch, "ability": input.ability });
+                "crouch": input.crouch, "ability": ability });
             found.extend(changed(0, value).map(|value| ("input", value)));
         }
         found.extend(pass.commands.iter().filter(|it| it.0 == id).map(|it| ("command", parse(&it.1))));

@@ -1,6 +1,11 @@
 //! `admin record` and `replay`.
 
+use std::time::Duration;
+
 use serde_json::Value;
+use tickmesh::game::World;
+use tickmesh::lab::{Setup, Sim};
+use tickmesh_frontier::{DASH, Frontier};
 
 use crate::harness::*;
 
@@ -35,6 +40,22 @@ fn a_fetched_recording_replays_shows_shots_and_holds_no_key() {
     std::fs::write(&file, &bytes[..bytes.len() - 40]).unwrap();
     let cut = replay(&name.to_string());
     assert!(cut["cut_short"] == true && cut["ticks"].as_u64() < report["ticks"].as_u64());
+}
+
+#[test]
+fn a_trace_names_the_ability_of_an_input() {
+    let mut sim = Sim::new(Setup::new(World::load("haven").unwrap(), Frontier, 1));
+    let bot = sim.add_bot(sim.bot_setup());
+    sim.run(Duration::from_secs(5)).unwrap();
+    let client = sim.bot_mut(bot).client_mut().unwrap();
+    let zone = client.zone().unwrap();
+    assert!(client.use_ability(DASH));
+    sim.run(Duration::from_secs(1)).unwrap();
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, sim.record(zone).unwrap()).unwrap();
+    let report = replay(&format!("{} --entity {}", file.path().display(), sim.character(bot).0));
+    assert!(report["trace"].as_array().unwrap().iter().any(|line| line["value"]["ability"] == "dash"), "{report}");
 }
 
 #[test]
