@@ -234,7 +234,7 @@ mod tests {
     use crate::format::layout::part_id;
 
     #[test]
-    fn a_part_has_neither_the_name_nor_the_id_of_a_zone() {
+    fn a_part_never_has_the_name_of_a_zone() {
         let text = "level.builtin = 'field:60'
             zones = [
                 { name = 'a', min = [-30, -30], max = [-10, 30] },
