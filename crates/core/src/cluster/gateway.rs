@@ -34,8 +34,10 @@ const DETOUR_AFTER: Duration = Duration::from_secs(1);
 const RECOVERY_LIMIT: Duration = Duration::from_secs(90);
 /// How long a goodbye is repeated to a client that does not hang up.
 const GOODBYE_LIMIT: Duration = Duration::from_secs(3);
-/// How long a draining gateway waits for its clients to move, which leaves time to exit within 10 s.
+/// How long a draining gateway waits for its clients to move.
 const DRAIN_LIMIT: Duration = Duration::from_secs(5);
+/// How long it then says goodbye, however many more come with old tokens. This leaves time to exit within 10 s.
+const LAST_GOODBYES: Duration = Duration::from_secs(2);
 /// Unless it is the last, a draining gateway stays at least this long, for tokens issued before control knew.
 const LAST_CALL: Duration = Duration::from_millis(1_500);
 
@@ -214,7 +216,8 @@ impl Gateway {
 
     /// Whether a drain is over.
     pub fn is_drained(&self, now: Duration) -> bool {
-        self.exit_at.is_some_and(|at| now >= at) && self.sessions.is_empty()
+        let is_overdue = self.stop_at.is_some_and(|at| now > at + LAST_GOODBYES);
+        is_overdue || self.exit_at.is_some_and(|at| now >= at) && self.sessions.is_empty()
     }
 
     /// Takes a datagram from the socket, decrypting it in place.
@@ -467,26 +470,4 @@ impl Gateway {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_datagram_over_1_200_bytes_is_dropped_before_its_sender_is_looked_up() {
-        let (id, public_address) = (ServerId(1), ([127, 0, 0, 1], 1).into());
-        let config = GatewayConfig {
-            id,
-            public_address,
-            token_key: [1; 32],
-            second_token_key: None,
-            pack_url: None,
-            challenge_key: [2; 32],
-            max_clients: 1,
-        };
-        let mut gateway = Gateway::new(config);
-        for (size, reason) in [(1_200, DropReason::UnknownSender), (1_201, DropReason::WrongSize)] {
-            // The prefix of a payload with a one-byte number.
-            gateway.handle_datagram(Duration::ZERO, public_address, &mut vec![0x15; size]);
-            assert_eq!(gateway.take_tally().dropped, [(reason, 1)].into());
-        }
-    }
-}
+mod tests;
