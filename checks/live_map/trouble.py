@@ -125,7 +125,7 @@ def check_key(page: Page, dev: Dev) -> None:
 
 
 def check_cluster(page: Page, place: Bench) -> None:
-    """Services of their own, on PostgreSQL: the database stops, and then a zone server freezes."""
+    """Services of their own, on PostgreSQL: the database stops, a zone server freezes, and the secret changes."""
     with postgres(place) as server:
         control, database = Control(place), server.url("postgres", "sslmode=require")
         place.environment |= {"TICKMESH_SECRET": place.key * 2}
@@ -148,6 +148,8 @@ def check_cluster(page: Page, place: Bench) -> None:
             # The first lasts only until the server's lease ends.
             expect_old(page, re.compile("server does not answer|zone is not running"), "when a zone server freezes")
 
+        server.sql("postgres", "UPDATE cluster_values SET value = 'another' WHERE name = 'secret'")
+        expect(page.locator("#notice")).to_contain_text("cut over to another world or secret")
         stop(process)
         expect(page.locator("#status")).to_have_text("Control is away")
         expect_old(page, "No news of this player", "while control is away")

@@ -139,7 +139,10 @@ async fn world(State(replica): State<Replica>, headers: HeaderMap) -> Result<Res
 
 async fn live(State(replica): State<Replica>, headers: HeaderMap) -> Result<Response, Refusal> {
     let control = admit(&replica, &headers)?;
-    let view = control.views.fresh().map_err(Refusal::Database)?;
+    let view = control.views.fresh().map_err(|status| match control.views.is_cut_over() {
+        true => Refusal::Failure(status.message().into()),
+        false => Refusal::Database(status),
+    })?;
     let mut cached = control.map.live.lock().await;
     if let Some((_, json)) = cached.as_ref().filter(|(at, _)| at.elapsed() < FRESH) {
         return Ok(page("application/json", json.clone()));

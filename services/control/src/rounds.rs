@@ -16,7 +16,7 @@ use tickmesh_wire::ServerId;
 use tokio::sync::Notify;
 
 use crate::startup::{CLOCK_OFFSET, SECRET, shifted};
-use crate::view::View;
+use crate::view::{CUT_OVER, View};
 use crate::{Control, lock};
 
 /// The names of cluster-wide values. Each setting is a value of its own, so that two updates cannot undo each other.
@@ -109,6 +109,7 @@ impl Rounds {
         let state = &mut *self.state.lock().await;
         let failure = self.try_run(control, state, is_thorough).await.err().map(|error| error.to_string());
         match (std::mem::replace(&mut state.failure, failure), &state.failure) {
+            (None, Some(why)) if control.views.is_cut_over() => tracing::warn!("{why}"),
             (None, Some(why)) => tracing::warn!(why, "the database is away; play goes on, and logins are refused"),
             (Some(_), None) => tracing::info!("the database is back"),
             _ => {}
@@ -126,13 +127,14 @@ impl Rounds {
         }
         state.read_publications().await?;
         let running = state.publications.current().map(|version| version.fingerprint.to_string());
-        if state.values.get(WORLD) != running.as_ref()
+        let is_cut_over = state.values.get(WORLD) != running.as_ref()
             || !state.publications.admits(self.fingerprint)
-            || !state.values.get(SECRET).is_some_and(|secret| control.secret.accepts(secret))
-        {
+            || !state.values.get(SECRET).is_some_and(|secret| control.secret.accepts(secret));
+        control.views.set_cut_over(is_cut_over);
+        if is_cut_over {
             // The values may have been read a moment too early.
             state.thorough_at = Instant::now();
-            return Err("it has been cut over to another world or secret; stop this replica".into());
+            return Err(CUT_OVER.into());
         }
         let reports: Vec<_> = std::mem::take(&mut *lock(&self.reports)).into_values().collect();
         for holding in reports.iter().flat_map(|report| &report.holdings) {

@@ -1,6 +1,7 @@
 //! The cluster as this replica last read it, for every call to share.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tickmesh_core::cluster::bulletin::Bulletins;
@@ -15,6 +16,7 @@ use crate::requests::unavailable;
 
 /// A view this old means that the database is away.
 const STALE: Duration = Duration::from_millis(1_500);
+pub(crate) const CUT_OVER: &str = "the cluster has been cut over to another world or secret; stop this replica";
 
 /// The cluster as this replica last read it.
 #[derive(Default)]
@@ -48,25 +50,37 @@ impl View {
 
 /// Holds the newest view. Clones share it.
 #[derive(Clone, Default)]
-pub(crate) struct Views(watch::Sender<Arc<View>>);
+pub(crate) struct Views {
+    newest: watch::Sender<Arc<View>>,
+    is_cut_over: Arc<AtomicBool>,
+}
 
 impl Views {
-    /// The cluster, unless the database is away.
+    /// The cluster, unless the database is away or has become another cluster's.
     pub(crate) fn fresh(&self) -> Result<Arc<View>, Status> {
         let view = Some(self.last()).filter(|view| view.read_at.is_some_and(|at| at.elapsed() < STALE));
-        view.ok_or_else(|| unavailable("control cannot reach its database", 3))
+        let why = if self.is_cut_over() { CUT_OVER } else { "control cannot reach its database" };
+        view.ok_or_else(|| unavailable(why, 3))
+    }
+
+    pub(crate) fn is_cut_over(&self) -> bool {
+        self.is_cut_over.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_cut_over(&self, is_cut_over: bool) {
+        self.is_cut_over.store(is_cut_over, Ordering::Relaxed);
     }
 
     pub(crate) fn last(&self) -> Arc<View> {
-        self.0.borrow().clone()
+        self.newest.borrow().clone()
     }
 
     pub(crate) fn subscribe(&self) -> watch::Receiver<Arc<View>> {
-        self.0.subscribe()
+        self.newest.subscribe()
     }
 
     /// Returns the view before, unless this is the first.
     pub(crate) fn publish(&self, view: Arc<View>) -> Option<Arc<View>> {
-        Some(self.0.send_replace(view)).filter(|before| before.read_at.is_some())
+        Some(self.newest.send_replace(view)).filter(|before| before.read_at.is_some())
     }
 }
