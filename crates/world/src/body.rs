@@ -203,10 +203,12 @@ impl Body {
 
     /// The height at which it rests at about a place, unless a wall is in its way there.
     pub(crate) fn rest_m(&self, feet: DVec3) -> Option<f64> {
-        // A mesh asks this of every floor of a tower, with the faces of them all.
+        // A mesh asks this with the faces of a few square metres, on every floor of a tower.
         let probe_at = |feet: DVec3| {
             let is_near = |face: &&Face| {
-                face.high_m >= feet.y - self.reach_m && face.low_m <= feet.y + self.height_m + self.reach_m
+                face.high_m >= feet.y - self.reach_m
+                    && face.low_m <= feet.y + self.height_m + self.reach_m
+                    && face.gap_m(feet.xz()) < self.radius_m + SKIN_M
             };
             self.probe_among(self.faces.iter().filter(is_near), feet, feet)
         };
@@ -326,13 +328,19 @@ impl Face {
         self.corners[0].y - normal.xz().dot(point - self.corners[0].xz()) / normal.y
     }
 
+    /// How far a point is from this face's bounds along an axis, seen from above.
+    #[inline]
+    fn gap_m(&self, point: DVec2) -> f64 {
+        let [a, b, c] = self.corners.map(|corner| corner.xz());
+        (a.min(b).min(c) - point).max(point - a.max(b).max(c)).max_element()
+    }
+
     /// Drops a ball onto this face: the height of the ball's lowest point, and of the point that it touches.
     fn rest(&self, normal: DVec3, axis: DVec2, radius_m: f64) -> Option<(f64, f64)> {
-        let [a, b, c] = self.corners;
-        let (low, high) = (a.xz().min(b.xz()).min(c.xz()), a.xz().max(b.xz()).max(c.xz()));
-        if (low - axis).max(axis - high).max_element() >= radius_m {
+        if self.gap_m(axis) >= radius_m {
             return None;
         }
+        let [a, b, c] = self.corners;
         let edges = [(a, b), (b, c), (c, a)];
         let contact = axis - normal.xz() * radius_m;
         let sides = edges.map(|(from, to)| (to.xz() - from.xz()).perp_dot(contact - from.xz()));
