@@ -256,18 +256,35 @@ fn a_collider_that_moves_all_the_time_keeps_no_door_from_opening() {
     assert_eq!(game.told(dog), ["arrived"]);
 }
 
+/// Posts west of a wall near the east edge, with a gap at the wall's south end. Each post cuts the ground into several
+/// rectangles, and the way round the wall is so long that all are tried.
+fn posts_before_a_wall(half_m: f32) -> Harness<Den> {
+    let places = |until_m: f32| {
+        (0u16..).map(move |index| f32::from(index) * 1.5 + 1.0 - half_m).take_while(move |m| *m < until_m)
+    };
+    let column = |x| places(half_m - 1.0).flat_map(move |z| block([x, 0.0, z], [x + 0.2, 3.0, z + 0.2]));
+    let wall = block([half_m - 5.0, 0.0, -half_m], [half_m - 4.8, 3.0, half_m - 5.0]);
+    Harness::strict(Den, level(&[ground(half_m), wall, places(half_m - 7.0).flat_map(column).collect()]))
+}
+
 #[test]
 fn a_query_gives_up_after_10_000_rectangles_on_a_way_that_an_order_still_finds() {
-    // Each post cuts the ground into several rectangles, and the way round the wall is so long that all are tried.
-    let post = |number: u16| {
-        let [x, z] = [number % 75, number / 75].map(|index| f32::from(index) * 1.5 - 59.0);
-        block([x, 0.0, z], [x + 0.2, 3.0, z + 0.2])
-    };
-    let wall = block([55.0, 0.0, -60.0], [55.2, 3.0, 55.0]);
-    let mut game = Harness::strict(Den, level(&[ground(60.0), wall, (0..75 * 79).flat_map(post).collect()]));
+    let mut game = posts_before_a_wall(60.0);
     assert!(game.cx().path_length_m(DOG, at(54.0, 50.0), at(57.0, 50.0)).is_some());
 
     let (from, to) = (at(54.0, -58.0), at(57.0, -58.0));
     assert_eq!(game.cx().path_length_m(DOG, from, to), None);
     assert!(game.trip(DOG, from, to).has_arrived);
+}
+
+#[test]
+fn an_order_gives_up_after_200_000_rectangles() {
+    let mut game = posts_before_a_wall(220.0);
+    let way = [at(214.0, -218.0), at(214.0, 210.0), at(217.0, 210.0), at(217.0, -218.0)];
+    assert!(way.windows(2).all(|leg| game.cx().path_length_m(DOG, leg[0], leg[1]).is_some()));
+
+    let trip = game.trip(DOG, way[0], way[3]);
+    assert!(!trip.has_arrived);
+    // A tick tries 4,000.
+    assert!((50..55).contains(&trip.places.len()), "{}", trip.places.len());
 }
