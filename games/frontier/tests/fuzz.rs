@@ -95,3 +95,18 @@ fn a_pack_is_refused_or_can_be_walked_in() {
 fn a_recording_is_refused_or_replays() {
     survives(&targets::REPLAYS, 300, damage);
 }
+
+#[test]
+fn a_line_end_in_any_name_of_a_recording_stays_out_of_its_refusal() {
+    let mut refused = 0;
+    for seed in (targets::REPLAYS.seeds)() {
+        for name in ["secs", "Frontier", "player"].map(str::as_bytes) {
+            if let Some(at) = seed.windows(name.len()).position(|it| it == name) {
+                let mut input = seed.clone();
+                input[at + 1] = b'\n';
+                refused += u32::from(!targets::REPLAYS.run(&input));
+            }
+        }
+    }
+    assert!(refused > 0);
+}

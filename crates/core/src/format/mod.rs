@@ -62,7 +62,12 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
     // The decoder refuses the level that it is given.
     decoder.set_max_depth(MAX_NESTING + 1);
-    T::deserialize(&mut decoder).map_err(|error| error.to_string())
+    T::deserialize(&mut decoder).map_err(one_line)
+}
+
+/// For an error that may quote damaged bytes, and will reach a log or a terminal.
+pub(crate) fn one_line(why: impl std::fmt::Display) -> String {
+    why.to_string().replace(char::is_control, " ")
 }
 
 /// For a field that is left out unless it has been set, as release 1 leaves it out.

@@ -33,7 +33,7 @@ pub(super) struct Reader {
 }
 
 pub(super) fn damaged(why: impl std::fmt::Display) -> String {
-    format!("the recording is damaged: {why}")
+    format!("the recording is damaged: {}", format::one_line(why))
 }
 
 /// A game may have added kinds and fields at the end.
@@ -47,7 +47,7 @@ fn check_game(title: &Title, rules: &Rules) -> Result<(), String> {
     };
     Err(format!(
         "the recording is of another game, {}: this one lacks its kind {name:?} with the fields {fields:?}",
-        title.game
+        format::one_line(&title.game)
     ))
 }
 
@@ -99,7 +99,7 @@ impl Reader {
                 Sort::Entities => self.entities.push(contents),
                 Sort::Keyframe => {
                     let restored = catch_panic(|| restore(&contents, &self.entities, &self.worlds, &self.rules));
-                    let unfit = |why| format!("this game cannot start from the recording: {why}");
+                    let unfit = |why| format!("this game cannot start from the recording: {}", format::one_line(why));
                     return Ok(Some(Item::Take(Box::new(restored.flatten().map_err(unfit)?))));
                 }
                 Sort::Entries => self.entries = contents,
