@@ -16,8 +16,15 @@ data.prices.sword = 5
 maps.crypt = { instanced = true, level.builtin = "field:10" }
 "#;
 
+/// Two triangles, so that most changes to the seed meet something else.
+const SQUARE_OBJ: &str = "v -10 0 -10\nv -10 0 10\nv 10 0 10\nv 10 0 -10\nf 1 2 3 4\n";
+
 pub(super) fn seeds() -> Vec<Vec<u8>> {
-    vec![World::parse(WORLD, "fuzz.toml".as_ref()).unwrap().pack_contents()]
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("square.obj"), SQUARE_OBJ).unwrap();
+    let text = WORLD.replace(r#"builtin = "field:20""#, r#"path = "square.obj""#);
+    let text = text.replace(r#"builtin = "field:10""#, r#"path = "square.obj", spawns = [{ position = [0, 0, 0] }]"#);
+    vec![World::parse(&text, &folder.path().join("fuzz.toml")).unwrap().pack_contents()]
 }
 
 pub(super) fn run(input: &[u8]) -> bool {

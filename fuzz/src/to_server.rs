@@ -112,7 +112,9 @@ impl Session {
             gateway.handle_message(host.now, RECORDING.migration.server, message);
         }
         gateway.flush_datagrams(|all| all.for_each(|(_, bytes)| assert!(bytes.len() <= MAX_DATAGRAM_BYTES)));
-        host.warnings.retain(|warning| !warning.starts_with("a command of player"));
+        // A pause stops the zone's clock too, and it rightly says that it is behind.
+        let expected = ["a command of player", "it cannot hold its tick", "it holds its tick again"];
+        host.warnings.retain(|warning| !expected.iter().any(|start| warning.starts_with(start)));
         assert!(host.warnings.is_empty() && host.zones().count() == 1, "{:?}", host.warnings);
     }
 }
