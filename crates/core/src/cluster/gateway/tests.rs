@@ -24,7 +24,8 @@ fn gateway() -> Gateway {
 
 /// A client that says nothing after its handshake.
 fn connect(gateway: &mut Gateway, now: Duration, port: u16) {
-    let user_data = [0; USER_DATA_BYTES];
+    let mut user_data = [0; USER_DATA_BYTES];
+    user_data[..8].copy_from_slice(&Ticket::prefix(gateway.id));
     let request = TokenRequest { address: address(1), now_s: 0, lifetime_s: 60, timeout_s: 60, user_data };
     let token = ConnectToken::generate(&request, &TOKEN_KEY, &mut ChaCha20Rng::seed_from_u64(port.into()));
     let mut client = netcode::Client::new(now, token);
