@@ -17,7 +17,6 @@ use tickmesh_core::format::directory::Directory;
 use tickmesh_core::hosting::Call;
 use tickmesh_core::zone::{Env, Zone};
 use tickmesh_wire::{ServerId, ZoneId};
-use tickmesh_world::World;
 
 use super::bots::Bots;
 use super::hosted::Hosted;
@@ -32,8 +31,6 @@ const MAX_PLACE_MS: u64 = 100;
 pub(super) struct ZoneServer {
     node: Node,
     actors: Actors,
-    /// The one that it runs now, for its zones' names.
-    world: Arc<World>,
     zones: BTreeMap<ZoneId, Hosted>,
     calls: Vec<(ZoneId, Call)>,
     /// When an [`Input::Threads`] is on its way.
@@ -190,15 +187,9 @@ impl Shell<'_> {
                     let at = self.network.now() + Duration::from_millis(self.network.rng().random_range(1..longest_ms));
                     self.network.schedule(at, Happening::WorldTask(self.id, task));
                 }
-                Some(Action::Switch(loaded)) => {
-                    server.world = loaded.world.clone();
-                    server.actors.set_world(loaded.world);
-                }
+                Some(Action::Switch(loaded)) => server.actors.set_world(loaded.world),
                 Some(Action::Keep(_, excerpt)) => self.records.keep(&excerpt),
-                Some(Action::Warn(zone, text)) => {
-                    let name = Directory::default().zone_name(&server.world, zone);
-                    self.records.warn(format!("zone {name}: {text}"));
-                }
+                Some(Action::Warn(_, text)) => self.records.warn(text),
             }
         }
     }
@@ -212,7 +203,6 @@ impl ZoneServer {
         Self {
             node: Node::new(id, id.to_string()).with_threads(env.threads),
             actors,
-            world: env.world.clone(),
             zones: BTreeMap::new(),
             calls: Vec::new(),
             threads_at: None,

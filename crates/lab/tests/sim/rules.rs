@@ -166,8 +166,6 @@ fn a_panic_restarts_only_its_zone_and_saves_nothing_half_done() {
     sim.wait(secs(1), |sim| sim.heard(victim) == [Event::Text("whole".into())]);
     assert_eq!(sim.tally().get(Count::ZonePanics), 1);
     assert!(sim.is_healthy() && sim.stats(other).max_snapshot_gap < ms(70) && sim.warnings()[0].contains("as asked"));
-    let is_named = |name: &str| sim.warnings()[0].starts_with(&format!("zone {name}: "));
-    assert!(sim.world().zones().any(|(_, area)| is_named(&area.name)), "{:?}", sim.warnings());
 }
 
 #[test]
