@@ -20,7 +20,7 @@ fn load(name: &str) -> Stage {
 
 #[test]
 #[ignore = "needs TICKMESH_TEST_LEVELS"]
-fn every_triangle_is_read() {
+fn every_triangle_of_a_real_level_is_read() {
     // The counts of the glTF files are the sums of their nodes' index counts, over three.
     for (name, count) in [
         ("dungeon.obj", 10_133),
@@ -35,7 +35,7 @@ fn every_triangle_is_read() {
 
 #[test]
 #[ignore = "needs TICKMESH_TEST_LEVELS"]
-fn levels_keep_their_versions_and_give_no_warning() {
+fn real_levels_keep_their_versions_and_give_no_warning() {
     let recorded = [
         ("dungeon.obj", 0x6330_f664_4d22_ca70),
         ("nav_test.obj", 0x7302_bcdc_02d8_8b0e),
@@ -53,7 +53,7 @@ fn levels_keep_their_versions_and_give_no_warning() {
 /// Each side of a cube has an arrow, turned by its node, and a target that no node moves.
 #[test]
 #[ignore = "needs TICKMESH_TEST_LEVELS"]
-fn arrows_placed_by_matrix_and_by_rotation_point_at_their_targets() {
+fn a_real_levels_arrows_placed_by_matrix_and_by_rotation_point_at_their_targets() {
     let corners: Vec<_> = load("OrientationTest.glb").map.level.triangles().flatten().collect();
     for side in [Vec3::X, Vec3::Y, Vec3::Z, Vec3::NEG_X, Vec3::NEG_Y, Vec3::NEG_Z] {
         let raised = corners.iter().filter(|corner| corner.dot(side) > 5.3).map(|corner| corner.reject_from(side));
@@ -68,7 +68,7 @@ fn arrows_placed_by_matrix_and_by_rotation_point_at_their_targets() {
 /// These levels have open edges, so a walker may fall off. It then starts again.
 #[test]
 #[ignore = "needs TICKMESH_TEST_LEVELS"]
-fn random_walkers_neither_fall_through_nor_stick() {
+fn random_walkers_in_real_levels_neither_fall_through_nor_stick() {
     let mut faults = Vec::new();
     for name in ["dungeon.obj", "nav_test.obj", "town_model.gltf", "OrientationTest.glb", "testMap.glb"] {
         let (mut stage, mut random, mut walked_m) = (load(name), seeded(8), 0.0);
@@ -104,7 +104,7 @@ fn random_walkers_neither_fall_through_nor_stick() {
 /// Explores from the foot of the lowest stairs, never leaving the ground. The room beside them has a closed door.
 #[test]
 #[ignore = "needs TICKMESH_TEST_LEVELS"]
-fn the_dungeons_stairs_and_corridors_are_walked() {
+fn the_stairs_and_corridors_of_a_real_level_are_walked() {
     let stage = load("dungeon.obj");
     let cell = |place: Vec3| (place * Vec3::new(2.0, 1.0, 2.0)).round().as_ivec3();
     let (mut waiting, mut seen, mut reached) =
