@@ -11,13 +11,16 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
 T = TypeVar("T")
 # A proxy in the environment must not get loopback's traffic.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+# Below those that Linux gives to clients, which could take one before its server has bound it.
+PORTS = range(10_000, 32_768)
 
 
 class CheckError(Exception):
@@ -84,12 +87,12 @@ class Bench:
     def address(self, kind: socket.SocketKind = socket.SOCK_STREAM) -> str:
         """A free address that has not been given out before."""
         while True:
-            with socket.socket(type=kind) as probe:
-                probe.bind(("127.0.0.1", 0))
-                port = probe.getsockname()[1]
-            if port not in self.ports:
-                self.ports.add(port)
-                return f"127.0.0.1:{port}"
+            port = secrets.choice(PORTS)
+            with socket.socket(type=kind) as probe, suppress(OSError):
+                probe.bind(("127.0.0.1", port))
+                if port not in self.ports:
+                    self.ports.add(port)
+                    return f"127.0.0.1:{port}"
 
     def start(self, name: str, *command: str) -> subprocess.Popen[bytes]:
         """Starts a program, with its output in a log."""
