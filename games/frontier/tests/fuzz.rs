@@ -98,15 +98,13 @@ fn a_recording_is_refused_or_replays() {
 
 #[test]
 fn a_line_end_in_any_name_of_a_recording_stays_out_of_its_refusal() {
-    let mut refused = 0;
-    for seed in (targets::REPLAYS.seeds)() {
-        for name in ["secs", "Frontier", "player"].map(str::as_bytes) {
-            if let Some(at) = seed.windows(name.len()).position(|it| it == name) {
-                let mut input = seed.clone();
-                input[at + 1] = b'\n';
-                refused += u32::from(!targets::REPLAYS.run(&input));
-            }
-        }
+    for name in ["secs", "Frontier", "player"] {
+        let damaged = (targets::REPLAYS.seeds)().into_iter().filter_map(|mut input| {
+            let at = input.windows(name.len()).position(|it| it == name.as_bytes())?;
+            input[at + 1] = b'\n';
+            Some(input)
+        });
+        // The target itself fails on a refusal of more than one line.
+        assert!(damaged.filter(|input| !targets::REPLAYS.run(input)).count() > 0, "{name}");
     }
-    assert!(refused > 0);
 }

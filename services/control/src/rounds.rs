@@ -107,11 +107,16 @@ impl Rounds {
 
     pub(crate) async fn run(&self, control: &Control, is_thorough: bool) {
         let state = &mut *self.state.lock().await;
+        let was_cut_over = control.views.is_cut_over();
         let failure = self.try_run(control, state, is_thorough).await.err().map(|error| error.to_string());
         match (std::mem::replace(&mut state.failure, failure), &state.failure) {
-            (None, Some(why)) if control.views.is_cut_over() => tracing::warn!("{why}"),
             (None, Some(why)) => tracing::warn!(why, "the database is away; play goes on, and logins are refused"),
             (Some(_), None) => tracing::info!("the database is back"),
+            _ => {}
+        }
+        match (was_cut_over, control.views.is_cut_over()) {
+            (false, true) => tracing::warn!("{CUT_OVER}"),
+            (true, false) => tracing::info!("this replica has the cluster's world and secret again"),
             _ => {}
         }
     }
@@ -134,7 +139,7 @@ impl Rounds {
         if is_cut_over {
             // The values may have been read a moment too early.
             state.thorough_at = Instant::now();
-            return Err(CUT_OVER.into());
+            return Ok(());
         }
         let reports: Vec<_> = std::mem::take(&mut *lock(&self.reports)).into_values().collect();
         for holding in reports.iter().flat_map(|report| &report.holdings) {
