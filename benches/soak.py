@@ -20,6 +20,9 @@ STAY_S = 30
 AUDIT_INTERVAL_S = 30
 # Past the grace period of 30 s, for which a player whose goodbye was lost stays.
 SETTLE_S = 45
+# How much longer the bots get to log in again while overloaded zones turn some of them away.
+OVERLOAD_S = 240
+REFUSALS = "zone_overload_refusals_total"
 # Shares of the run. A leak shows as growth from the first window to the second.
 MIDDLE, LATE = (0.4, 0.6), (0.8, 1.0)
 # What is not yet a leak: the allocator's slack, and a pool of database connections that is fuller than before.
@@ -187,8 +190,13 @@ def await_play(site: Cluster, visitors: Crowd, residents: Crowd) -> None:
     old, places = sessions(site), dict[str, Json]()
     still, unchanged = visitors.accounts() | residents.accounts(), visitors.accounts()
     deadline = time.monotonic() + 1.5 * STAY_S + SETTLE_S
+    last_deadline, refusals = deadline + OVERLOAD_S, site.total(REFUSALS)
     while still or unchanged:
-        if time.monotonic() > deadline:
+        # A bot that is told to come back later is not stuck.
+        before, refusals = refusals, site.total(REFUSALS)
+        if refusals > before:
+            deadline = max(deadline, time.monotonic() + SETTLE_S)
+        if time.monotonic() > min(deadline, last_deadline):
             raise CheckError(
                 f"bots are stuck: {len(still)} do not play {sorted(still)[:5]}, "
                 f"and {len(unchanged)} have not logged in again {sorted(unchanged)[:5]}"
@@ -280,7 +288,7 @@ def check_growth(samples: dict[str, list[Sample]]) -> None:
 
 def soak(play: Play, length_s: float, bots: int, seed: int) -> None:
     """The whole run. A fifth of the bots never log out, since a long session can leak what a short one frees."""
-    limit_s = int(length_s) + 360
+    limit_s = int(length_s) + 360 + OVERLOAD_S
     visitors = Crowd("visitors", bots - bots // 5, 2 * seed, STAY_S)
     residents = Crowd("residents", bots // 5, 2 * seed + 1, 2 * limit_s)
     with cluster(play.world, zones=3, gateways=2, controls=2, limit_s=limit_s, setup=Setup(has_web=True)) as site:
