@@ -317,7 +317,7 @@ def soak(play: Play, length_s: float, bots: int, seed: int) -> None:
         print(f"\nFaults: {', '.join(f'{faults.done[it]} {it}' for it in ['kill', 'freeze', 'terminate'])}.")
         print(f"{trades} trades stored, {audits + 1} audits of the ledger, {log_kib} KiB of servers' logs.\n")
         keys = ["connected", *play.results, "resumes", "disconnects", "max_snapshot_gap_ms"]
-        results = " | ".join(key.capitalize() for key in play.results)
+        results = " | ".join(key.replace("_", " ").capitalize() for key in play.results)
         print(f"| Bots | Count | {results} | Resumes | Sessions lost | Longest gap, ms |")
         print("|---" * (1 + len(keys)) + "|")
         for name, report in zip(processes, reports, strict=True):
