@@ -98,13 +98,16 @@ fn a_recording_is_refused_or_replays() {
 
 #[test]
 fn a_line_end_in_any_name_of_a_recording_stays_out_of_its_refusal() {
-    for name in ["secs", "Frontier", "player"] {
+    // The game is named only in a refusal of one of its kinds.
+    for names in [&["secs"][..], &["Frontier", "player"]] {
         let damaged = (targets::REPLAYS.seeds)().into_iter().filter_map(|mut input| {
-            let at = input.windows(name.len()).position(|it| it == name.as_bytes())?;
-            input[at + 1] = b'\n';
+            for name in names {
+                let at = input.windows(name.len()).position(|it| it == name.as_bytes())?;
+                input[at + 1] = b'\n';
+            }
             Some(input)
         });
         // The target itself fails on a refusal of more than one line.
-        assert!(damaged.filter(|input| !targets::REPLAYS.run(input)).count() > 0, "{name}");
+        assert!(damaged.filter(|input| !targets::REPLAYS.run(input)).count() > 0, "{names:?}");
     }
 }

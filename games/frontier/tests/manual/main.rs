@@ -20,6 +20,7 @@ mod recordings;
 mod shared_actors;
 mod testing;
 mod visibility;
+mod worlds;
 
 use std::time::Duration;
 
