@@ -37,11 +37,13 @@ impl Meshes {
         mesh.get_or_init(|| self.load(&name, map, tuning).into()).clone()
     }
 
-    /// Frees all the others, once nothing else uses them.
+    /// Frees all the others, once nothing else uses them. One that is being built stays, since the world that is loaded
+    /// next may need it.
     pub fn keep_only<'a>(&self, wanted: impl Iterator<Item = (&'a Map, Tuning)>) {
         let names: BTreeSet<_> = wanted.map(|(map, tuning)| name(map, &tuning)).collect();
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        let unwanted: Vec<_> = built.extract_if(.., |name, _| !names.contains(name)).collect();
+        let unwanted: Vec<_> =
+            built.extract_if(.., |name, mesh| mesh.get().is_some() && !names.contains(name)).collect();
         drop(built);
         drop(unwanted);
     }
@@ -104,4 +106,23 @@ fn write(folder: &Path, name: &str, mesh: &Mesh) -> io::Result<()> {
     file.write_all(&bytes)?;
     file.persist(folder.join(name))?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use tickmesh_world::World;
+
+    use super::*;
+
+    #[test]
+    fn an_unwanted_mesh_is_freed_unless_it_is_being_built() {
+        let (meshes, world) = (Meshes::default(), World::load("field:10").unwrap());
+        let finished = Arc::downgrade(&meshes.get(&world.maps[0], &world.tuning));
+        meshes.built.lock().unwrap().insert("being built".into(), Arc::default());
+
+        meshes.keep_only(std::iter::empty());
+
+        assert_eq!(finished.strong_count(), 0);
+        assert_eq!(Vec::from_iter(meshes.built.lock().unwrap().keys()), ["being built"]);
+    }
 }
