@@ -113,7 +113,7 @@ impl Reader {
 
     fn add_world(&mut self, contents: &[u8]) -> Result<(), String> {
         let RecordedWorld { number, pack, placements } = format::decode(contents).map_err(damaged)?;
-        let refused = |error| format!("this game refuses the recording's world: {error}");
+        let refused = |error| format!("this game refuses the recording's world: {}", format::one_line(error));
         let world = self.rules.prepare(&Pack::new(pack)).map_err(refused)?.into();
         self.worlds.insert(number, LoadedWorld { number, world, placements });
         Ok(())
