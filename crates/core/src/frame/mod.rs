@@ -240,7 +240,17 @@ impl Frame {
 
     /// Whether a scan of a ball would read very many entities.
     pub(crate) fn is_thronged(&self, centre: Vec3, radius_m: f32) -> bool {
-        self.grid.entries().len() > THRONG && self.grid.rows(centre, radius_m).map(<[_]>::len).sum::<usize>() > THRONG
+        self.scan_exceeds(centre, radius_m, THRONG)
+    }
+
+    /// Whether views of a ball are cheaper by the tree. It is built of the whole zone, so the throng must be a fair share
+    /// of that.
+    pub(crate) fn is_worth_the_tree(&self, centre: Vec3, radius_m: f32) -> bool {
+        self.scan_exceeds(centre, radius_m, THRONG.max(self.grid.entries().len() / 32))
+    }
+
+    fn scan_exceeds(&self, centre: Vec3, radius_m: f32, count: usize) -> bool {
+        self.grid.entries().len() > count && self.grid.rows(centre, radius_m).map(<[_]>::len).sum::<usize>() > count
     }
 
     /// The places of all entities. The first call for a frame builds it.

@@ -62,7 +62,7 @@ impl Chooser {
             }
         }
         self.ranks.clear();
-        let exceptions = if frame.is_thronged(viewer.position, interest.radius_m) {
+        let exceptions = if frame.is_worth_the_tree(viewer.position, interest.radius_m) {
             self.search(slots, viewer, frame, interest)
         } else {
             frame.scan(viewer.position, interest.radius_m + LEAVE_MARGIN_M, |place, squared| {

@@ -13,7 +13,6 @@ use tickmesh_wire::snapshot::{Basis, Mode};
 use tickmesh_wire::{
     Capabilities, Connection, Delivery, DropReason, EntityId, Envelope, RateLimit, SendError, Tick, TickRate,
 };
-use tickmesh_world::Rect;
 
 use super::aims::Aims;
 use super::briefing::Briefing;
@@ -23,7 +22,7 @@ use super::meter::{LinkReport, Meter};
 use super::snapshots::Recipient;
 use super::spares::Spares;
 use super::view::View;
-use super::work::{Ending, Mail, Outlook, Packet, Relief, Task, join};
+use super::work::{Ending, Mail, Outlook, Packet, Relief, Task};
 use super::workspace::Workspace;
 use crate::format::player::{AvatarImage, InputsImage, Link, PlayerImage, SentSnapshot};
 use crate::format::ticket::{SessionId, Ticket};
@@ -372,8 +371,7 @@ impl Session {
             }
         }
         if self.far.is_some() {
-            let here = Rect { min: self.character.position, max: self.character.position };
-            workspace.batch.far_viewers = join(workspace.batch.far_viewers, Some(here));
+            workspace.batch.far_viewers.push(self.character.position);
         }
         workspace.outbox.count(Count::StarvedTicks, progress.starved.into());
         workspace.outbox.count(Count::RecoveredInputs, progress.recovered.into());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use glam::Vec2;
 use smallvec::SmallVec;
 use tickmesh_wire::ability::Catalog;
 use tickmesh_wire::message::ToClient;
@@ -11,7 +12,7 @@ use tickmesh_wire::netcode::Key;
 use tickmesh_wire::notice::Goodbye;
 use tickmesh_wire::schema::KindInfo;
 use tickmesh_wire::{Delivery, EntityId, ZoneId};
-use tickmesh_world::{Rect, World};
+use tickmesh_world::World;
 
 use super::briefing::Offers;
 use super::clamour::Clamour;
@@ -165,8 +166,8 @@ pub struct Batch {
     /// The sessions that cannot go on.
     pub(crate) goodbyes: Vec<(EntityId, Goodbye)>,
     pub(crate) reports: Vec<(EntityId, LinkReport)>,
-    /// A rectangle about the players who have a far tier.
-    pub(crate) far_viewers: Option<Rect>,
+    /// Where the players who have a far tier are.
+    pub(crate) far_viewers: Vec<Vec2>,
     #[allow(clippy::vec_box, reason = "a session stays where it is in memory while it moves")]
     pub(crate) recalled: Vec<Box<Session>>,
     pub(crate) panic: Option<String>,
@@ -179,9 +180,4 @@ impl Batch {
         self.reports.retain(|(id, _)| *id != player);
         self.recalled.retain(|session| session.id() != player);
     }
-}
-
-/// The least rectangle about both.
-pub(super) fn join(one: Option<Rect>, other: Option<Rect>) -> Option<Rect> {
-    one.into_iter().chain(other).reduce(|one, other| Rect { min: one.min.min(other.min), max: one.max.max(other.max) })
 }

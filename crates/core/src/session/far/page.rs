@@ -4,21 +4,22 @@ use glam::{IVec3, Vec3};
 use tickmesh_wire::crowd::{End, MAX_PAGE_BYTES, Member, SEATS, Seat, Stride, to_grid, to_metres};
 use tickmesh_wire::schema::KindInfo;
 use tickmesh_wire::{EntityId, Tick};
-use tickmesh_world::Rect;
 
 use super::edition::{Edition, Masthead, Sort};
+use super::region::Region;
 use super::strides::{self, Anchor};
 use crate::frame::Frame;
 
 /// A seat whose member has gone stays empty for this many periods, so that every client learns of that.
 const MOURNING_PERIODS: i64 = 3;
+pub(super) const WIDEST_SPREAD_M: f32 = 24.0;
 
 /// What holds for all pages in a pass.
 pub(super) struct Press<'a> {
     pub(super) frame: &'a Frame,
     pub(super) kinds: &'a [KindInfo],
     /// Entities outside it are in no page.
-    pub(super) region: Rect,
+    pub(super) region: &'a Region,
     pub(super) period_ticks: i64,
     /// A member that is farther than this from its page's centre, on any axis, moves to another.
     pub(super) spread_m: f32,
@@ -68,6 +69,10 @@ impl Page {
     /// Of its newest edition. Zero if it has none yet.
     pub(super) fn tick(&self) -> Tick {
         self.masthead.tick
+    }
+
+    pub(super) fn centre(&self) -> Vec3 {
+        self.centre
     }
 
     pub(super) fn len(&self) -> usize {
@@ -204,7 +209,7 @@ fn follow(sitter: &mut Sitter, sort: &Sort, press: &Press) -> Result<(Member, St
         anchor.warp != latest.warp && to_metres(anchor.point).distance(latest.position_m()) > press.spread_m
     };
     if *frame.visibility(sitter.place) != sort.visibility
-        || press.region.distance_m(glance.position) > press.spread_m
+        || !press.region.keeps(glance.position)
         || sitter.anchor.is_some_and(has_jumped_far)
     {
         return Err(Seat::Gone(sitter.id));
