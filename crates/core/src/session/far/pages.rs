@@ -103,7 +103,7 @@ impl Pages {
         editions.set_tolerance_m(self.tolerance_m);
     }
 
-    /// The first pass looks at all, so that a crowd appears at once.
+    /// The first pass does not take turns, so that a crowd appears at once.
     fn seat_newcomers(&mut self, press: &Press) {
         let step = if self.passes == 0 { 1 } else { ROUNDS };
         let most = self.seated.len() + MOST_NEWCOMERS;

@@ -24,21 +24,29 @@ impl Region {
     /// Adds the ground within `reach_m` of each viewer, and forgets what none has been near for a while.
     pub(crate) fn update(&mut self, now: Duration, viewers: impl IntoIterator<Item = Vec2>, reach_m: f32) {
         if reach_m != self.reach_m {
-            *self = Self { reach_m, ..Self::default() };
+            let scale = self.reach_m / reach_m;
+            let convert = |cell: &IVec2| ((cell.as_vec2() + 0.5) * scale).floor().as_ivec2();
+            self.viewers = self.viewers.each_ref().map(|cells| cells.iter().map(convert).collect());
+            self.reach_m = reach_m;
+            self.cover_again();
         }
         if now >= self.forget_at {
             self.forget_at = now + MEMORY;
             self.viewers = [FxHashSet::default(), std::mem::take(&mut self.viewers[0])];
-            self.cells.clear();
-            for &cell in &self.viewers[1] {
-                cover(&mut self.cells, cell);
-            }
+            self.cover_again();
         }
         for viewer in viewers {
             let cell = self.cell(viewer);
             if self.viewers[0].insert(cell) && !self.viewers[1].contains(&cell) {
                 cover(&mut self.cells, cell);
             }
+        }
+    }
+
+    fn cover_again(&mut self) {
+        self.cells.clear();
+        for &cell in self.viewers.iter().flatten() {
+            cover(&mut self.cells, cell);
         }
     }
 
@@ -92,5 +100,13 @@ mod tests {
         assert!(!region.keeps(at(west)) && region.admits(at(east)));
         region.update(3 * MEMORY, [], 60.0);
         assert!(region.is_empty());
+    }
+
+    #[test]
+    fn another_reach_forgets_no_viewer() {
+        let mut region = Region::default();
+        region.update(Duration::ZERO, [Vec2::new(500.0, -500.0)], 60.0);
+        region.update(Duration::ZERO, [], 150.0);
+        assert!(region.admits(Vec3::new(640.0, 0.0, -640.0)) && !region.keeps(Vec3::ZERO));
     }
 }

@@ -1,6 +1,7 @@
 //! Holds a zone's pages by number, and finds those near a point.
 
 use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
 
 use glam::{IVec2, Vec2, Vec3, Vec3Swizzles};
 use rustc_hash::FxHashMap;
@@ -48,7 +49,12 @@ impl Shelf {
     pub(super) fn take(&mut self, number: usize) -> Option<Page> {
         let page = self.pages[number].take()?;
         self.gaps.insert(number);
-        self.cells.entry(cell(page.centre().xz())).or_default().retain(|&other| other != number);
+        if let Entry::Occupied(mut numbers) = self.cells.entry(cell(page.centre().xz())) {
+            numbers.get_mut().retain(|&other| other != number);
+            if numbers.get().is_empty() {
+                numbers.remove();
+            }
+        }
         Some(page)
     }
 
