@@ -128,7 +128,7 @@ install_chart() {
     fail "the gateways of a new install are not Parallel"
   control=$(kubectl get service tickmesh-control -o 'jsonpath={.spec.clusterIP}')
   # shellcheck disable=SC2016
-  kubectl exec deploy/tickmesh-zone -- sh -c 'set -- /var/cache/tickmesh/*.mesh; test -s "$1"' ||
+  kubectl exec deploy/tickmesh-zone -- /bin/sh -c 'set -- /var/cache/tickmesh/*.mesh; test -s "$1"' ||
     fail "a zone server cached no navigation mesh"
   echo "ok: installed"
 }
