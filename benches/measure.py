@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from rig import CURRENT, Json, Service, Setup, cluster, cpu_s, pass_p99_ms, resident_kib
@@ -78,8 +79,16 @@ def headcount(playing: int, players: int) -> str:
     return str(players) if playing == players else f"{playing} of {players}"
 
 
+@cache
+def cache_meshes(world: str, setup: Setup) -> None:
+    """A server that builds a navigation mesh keeps that memory, which would hide what its players then take."""
+    with cluster(world, setup=setup):
+        pass
+
+
 def measure(world: str, players: int, setup: Setup = CURRENT, **bot_flags: str) -> Json:
     """The bots' report of their whole run, with the servers' figures for the window. Costs are per player-tick."""
+    cache_meshes(world, setup)
     with cluster(world, setup=setup) as site:
         services = site.live("zone") + site.live("gateway")
         pids = [service.process.pid for service in services]
