@@ -1,4 +1,4 @@
-# Build from the repository's root: docker build -f deploy/Dockerfile -t tickmesh:0.1.0 .
+# Build from the repository's root: docker build -f deploy/Dockerfile -t tickmesh:0.1.1 .
 
 # It must have /bin/sh, for the chart's gateways, and a glibc no older than the build stage's.
 ARG BASE=debian:bookworm-slim

@@ -6,7 +6,7 @@ import { parse, stringify } from "./json.js";
 export type Wasm = string | URL | BufferSource | WebAssembly.Module;
 
 /** WebAssembly of another version is refused. */
-export const VERSION = "0.1.0";
+export const VERSION = "0.1.1";
 
 interface Exports {
   memory: WebAssembly.Memory;

@@ -3,7 +3,7 @@ name: tickmesh
 description: Control, zone servers and gateways of a tickmesh world, on an external PostgreSQL
 type: application
 version: 0.2.0
-appVersion: 0.1.0
+appVersion: 0.1.1
 # Control's preStop hook is the built-in sleep, which is on by default from 1.30.
 kubeVersion: ">=1.30.0-0"
 # A data URL, so that the chart depends on no host.
