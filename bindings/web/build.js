@@ -1,7 +1,7 @@
 // Builds the standard client's WebAssembly into dist/wasm.js. As a module it works with any bundler, or with none.
 
 import { spawnSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 
 const TARGET = "wasm32-unknown-unknown";
@@ -22,3 +22,7 @@ const files = built.stdout
   .flatMap((line) => JSON.parse(line).filenames ?? []);
 const wasm = gzipSync(readFileSync(files.find((file) => file.endsWith("standard.wasm"))), { level: 9 });
 writeFileSync(new URL("dist/wasm.js", import.meta.url), `export default "${wasm.toString("base64")}";\n`);
+// npm packs no symbolic link.
+for (const name of ["LICENSE-APACHE", "LICENSE-MIT"]) {
+  copyFileSync(new URL(`../../${name}`, import.meta.url), new URL(`dist/${name}`, import.meta.url));
+}
